@@ -1,0 +1,24 @@
+# The GitHub App's manifest. The set-up page adds this server's addresses and submits it.
+name: drafthand
+description: Opens draft pull requests and proves each fix by running the tests.
+public: false
+
+# `workflows` and `administration` are left out, so GitHub itself refuses such changes.
+default_permissions:
+  metadata: read        # who may write; branch rules
+  contents: write       # clone, push to drafthand/ branches, merge
+  issues: write         # comments, the label, reactions
+  pull_requests: write  # draft pull requests and reviews
+  checks: write         # the drafthand check run; other checks' results
+  actions: write        # job logs; one rerun of a flaky job
+  statuses: read        # third-party commit statuses
+
+default_events:
+  - check_run
+  - issue_comment
+  - issues
+  - pull_request
+  - pull_request_review
+  - repository
+  - status
+  - workflow_run

@@ -1,0 +1,34 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workers.domain.errors import UserError
+
+MAX_TASK_CHARACTERS = 200_000
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+Repo = Annotated[Path, typer.Option("--repo", help="A local git repository.")]
+TaskText = Annotated[str | None, typer.Option("--task", help="The problem, in words.")]
+TaskFile = Annotated[Path | None, typer.Option("--task-file", help="A file that holds the task.")]
+
+
+def read_task(text: str | None, file: Path | None) -> str:
+    """The task, from whichever of `--task` and `--task-file` was given."""
+    if file is not None and text is None:
+        try:
+            with file.open(encoding="utf-8-sig") as lines:
+                text = lines.read(MAX_TASK_CHARACTERS + 1)
+        except OSError as error:
+            raise UserError(f"Cannot read {file}: {error.strerror}. Check --task-file.") from error
+        except UnicodeDecodeError as error:
+            raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
+    elif text is None or file is not None:
+        raise UserError("Give the task with either --task TEXT or --task-file FILE.")
+    if len(text) > MAX_TASK_CHARACTERS:
+        raise UserError(f"The task is over {MAX_TASK_CHARACTERS:,} characters. Shorten it.")
+    if not text.strip():
+        raise UserError("The task is empty. Describe the problem in a sentence or more.")
+    return text.strip()

@@ -1,0 +1,1 @@
+"""The HTTP server: webhook intake, set-up, run pages, health and metrics."""

@@ -1,0 +1,1 @@
+"""Everything that does the work behind a request."""

@@ -1,0 +1,1 @@
+"""The model's loop, its tools, the approval hook, prompts and budget."""

@@ -1,0 +1,1 @@
+"""Running one argv with limits."""

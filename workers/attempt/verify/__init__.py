@@ -1,0 +1,1 @@
+"""The harness's own runs of the checks, and their comparison."""

@@ -1,0 +1,1 @@
+"""The mirror, checkouts, path rules and patches."""

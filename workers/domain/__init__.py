@@ -1,0 +1,1 @@
+"""Frozen types and pure decisions. Nothing here does I/O."""

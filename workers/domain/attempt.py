@@ -1,0 +1,101 @@
+"""The record of one attempt: what changed, what was proved, and what the model said."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from workers.domain.proof import Proof
+
+
+class Outcome(StrEnum):
+    PATCH = "patch"
+    NO_CHANGE = "no_change"
+    DIAGNOSIS = "diagnosis"
+    STOPPED = "stopped"
+    FAILED = "failed"
+
+
+class ChangeKind(StrEnum):
+    ADDED = "added"
+    MODIFIED = "modified"
+    DELETED = "deleted"
+    RENAMED = "renamed"
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    kind: ChangeKind
+    added_lines: int
+    removed_lines: int
+    old_path: str | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    # None where a request's price or usage is unknown.
+    cost_usd: float | None = 0.0
+
+
+@dataclass(frozen=True)
+class Finding:
+    path: str
+    line: int
+    text: str
+    # Whether the harness found that file and line in the tree.
+    confirmed: bool = False
+
+
+@dataclass(frozen=True)
+class ReviewReply:
+    comment_id: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Account:
+    """The model's own words. They explain, and are never evidence."""
+
+    summary: str = ""
+    title: str | None = None
+    root_cause: str | None = None
+    not_done: tuple[str, ...] = ()
+    risks: tuple[str, ...] = ()
+    next_action: str | None = None
+    findings: tuple[Finding, ...] = ()
+    replies: tuple[ReviewReply, ...] = ()
+    # The one question that the model needs answered before it can go on.
+    question: str | None = None
+    # The repository's pull request template, filled in.
+    description: str | None = None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    outcome: Outcome
+    base: str
+    tree: str
+    # What `git apply` takes on the base.
+    patch: str = ""
+    changes: tuple[FileChange, ...] = ()
+    proof: Proof | None = None
+    account: Account = Account()
+    usage: Usage = Usage()
+    # Why it stopped or failed, with the mend, in the harness's words.
+    reason: str | None = None
+    # The end of the log behind `reason`.
+    log: str | None = None
+    # Risks that the harness found, such as changed dependencies.
+    risks: tuple[str, ...] = ()
+    # Things the harness knows were left undone, such as a denied command.
+    not_done: tuple[str, ...] = ()
+    # A change under .github/, which the bot may not push and offers as a diff.
+    offered_patch: str = ""
+    # The fixer commands that made the whole patch, with no model.
+    fixers: tuple[str, ...] = ()
+    # Whether the task's failing check failed here too; None if no check started the run.
+    reproduced: bool | None = None
+    model: str | None = None
+    seconds: float = 0.0

@@ -1,0 +1,21 @@
+"""What the operator, and never a repository, may give to a run."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Price:
+    input_usd_per_million: float
+    output_usd_per_million: float
+
+
+@dataclass(frozen=True)
+class McpServer:
+    """A stdio server (`command`) or an HTTP one (`url`). Only the listed `tools` are offered."""
+
+    tools: tuple[str, ...]
+    # `{workspace}` in an argument is a checkout of the readable paths.
+    command: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    url: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,56 @@
+"""What running a command or a check gave."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    exit_code: int
+    # Both streams as they were interleaved, bounded, and valid text with no NUL.
+    output: str
+    seconds: float
+    timed_out: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out
+
+
+class CheckKind(StrEnum):
+    TEST = "test"
+    TYPES = "types"
+    LINT = "lint"
+    OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    command: str
+    kind: CheckKind
+    # Relative to the repository's root.
+    folder: str = "."
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    # The file or package did not import or compile, so its tests never ran.
+    UNLOADABLE = "unloadable"
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    check: Check
+    command: CommandResult
+    # By test id; None where the command is judged by its exit code alone.
+    tests: Mapping[str, Status] | None
+    # The file that holds each test, from the repository's root, where the runner tells.
+    files: Mapping[str, str] = field(default_factory=dict)
+    # The runner's report on each test that failed or did not load, bounded.
+    failures: Mapping[str, str] = field(default_factory=dict)
+    # Why the command could not start at all, such as a missing runner. Never a red test.
+    unavailable: str | None = None

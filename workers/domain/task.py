@@ -1,0 +1,74 @@
+"""What a run is asked to do."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class TaskKind(StrEnum):
+    FIX = "fix"
+    DIAGNOSE = "diagnose"
+    REVIEW = "review"
+    # Prove the workspace's patch as it stands, with no model request.
+    VERIFY = "verify"
+
+    @property
+    def read_only(self) -> bool:
+        return self in (TaskKind.DIAGNOSE, TaskKind.REVIEW)
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Something a person wrote, with hidden markup already removed."""
+
+    heading: str
+    text: str
+    author: str = ""
+    outsider: bool = False
+
+
+@dataclass(frozen=True)
+class ReviewComment:
+    """An inline comment that the run must answer."""
+
+    id: int
+    path: str
+    start_line: int | None
+    end_line: int | None
+    passage: Passage
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The failing check that started a run."""
+
+    name: str
+    excerpt: str
+    fingerprint: str
+    tests: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    # The failed step's script, from the workflow file. It only selects a local check.
+    step_script: str | None = None
+    commits_since_green: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: TaskKind
+    title: str
+    passages: tuple[Passage, ...] = ()
+    review_comments: tuple[ReviewComment, ...] = ()
+    failure: Failure | None = None
+    # Facts from the harness, such as a person's commit or a merge conflict in the workspace.
+    notices: tuple[str, ...] = ()
+    # The thread's last handoff, as JSON.
+    last_handoff: str | None = None
+    # The commit whose AGENTS.md and the like are trusted; the workspace's base if None.
+    conventions_commit: str | None = None
+    from_fork: bool = False
+    anyway: bool = False
+
+    @property
+    def text(self) -> str:
+        """All that was said about the problem, for ranking files."""
+        excerpt = [self.failure.excerpt] if self.failure else []
+        return "\n".join([self.title, *(passage.text for passage in self.passages), *excerpt])

@@ -1,0 +1,1 @@
+"""The one GitHub client, and tolerant models of what GitHub sends."""

@@ -1,0 +1,1 @@
+"""Every write to GitHub, and the text that it carries."""
