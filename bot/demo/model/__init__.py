@@ -1,0 +1,1 @@
+"""A scripted model behind real HTTP. It replays what it is told; it does not think."""
