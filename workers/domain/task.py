@@ -64,6 +64,10 @@ class Task:
     last_handoff: str | None = None
     # The commit whose AGENTS.md and the like are trusted; the workspace's base if None.
     conventions_commit: str | None = None
+    # The tree that the pull request's commits already give; the base's if None.
+    inherited_tree: str | None = None
+    # Paths that hold conflict markers when the run starts.
+    conflicts: tuple[str, ...] = ()
     from_fork: bool = False
     anyway: bool = False
 
