@@ -1,0 +1,1 @@
+"""Reads a CI log: its excerpt, failing tests, named files and fingerprint."""
