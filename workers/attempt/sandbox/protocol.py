@@ -31,6 +31,10 @@ class Invocation:
     # Servers to start on the sandbox's own loopback first: "postgres", "redis".
     services: tuple[str, ...] = ()
 
+    @property
+    def writable_sources(self) -> tuple[Path, ...]:
+        return tuple(mount.source for mount in self.mounts if mount.writable)
+
 
 class Sandbox(Protocol):
     @property

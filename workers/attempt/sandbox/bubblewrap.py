@@ -1,0 +1,87 @@
+"""The sandbox: namespaces that show a command only its mounts, with no network and no secret."""
+
+import asyncio
+import os
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from workers.attempt.sandbox import filesystem
+from workers.attempt.sandbox.folders import hand_over
+from workers.attempt.sandbox.launch import launch_script, util_linux
+from workers.attempt.sandbox.limits import Limits
+from workers.attempt.sandbox.process import supervise
+from workers.attempt.sandbox.protocol import Invocation, Mount
+from workers.domain.results import CommandResult
+
+# Under a root worker this is a real user id. It has no account, so no daemon shares it as some
+# share `nobody`, and it is low enough for a container's range of ids.
+USER = 64917
+# A root worker's sandboxes share the kernel's count of processes, so it only backs up the meter.
+_SHARED_PROCESS_FACTOR = 4
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+
+    def __init__(self, program: str, limits: Limits) -> None:
+        self._program = program
+        self._limits = limits
+        self._as_root = os.geteuid() == 0
+        self._options = subprocess.run(
+            (program, "--help"), capture_output=True, text=True, check=False
+        ).stdout.split()
+
+    async def run(self, invocation: Invocation) -> CommandResult:
+        with tempfile.TemporaryDirectory(prefix="drafthand-") as private:
+            kit = Path(private, "kit")
+            kit.mkdir()
+            script = launch_script(invocation, {"HOME": filesystem.HOME}, self._kernel_limits())
+            argv = await asyncio.to_thread(self._prepare, kit, script, invocation.mounts)
+            return await supervise(argv, invocation, self._limits)
+
+    def _prepare(self, kit: Path, script: bytes, mounts: Sequence[Mount]) -> list[str]:
+        """Write the kit, make the mounts usable, and give the argv that starts the sandbox."""
+        filesystem.refuse_linked_targets(mounts)
+        filesystem.write_settings(kit, USER)
+        (kit / "launch").write_bytes(script)
+        if self._as_root:
+            for source in (kit, *(mount.source for mount in mounts if mount.writable)):
+                hand_over(source, USER)
+            filesystem.refuse_unreadable([mount for mount in mounts if not mount.writable], USER)
+        scratch_bytes = self._limits.memory_bytes if "--size" in self._options else None
+        return [
+            self._program,
+            *("--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"),
+            *("--unshare-cgroup-try", "--hostname", "sandbox", "--die-with-parent"),
+            *("--new-session", "--cap-drop", "ALL"),
+            *filesystem.filesystem_arguments(kit, mounts, scratch_bytes),
+            *self._become_user(),
+            *("/bin/sh", f"{filesystem.KIT}/launch"),
+        ]
+
+    def _become_user(self) -> list[str]:
+        user = str(USER)
+        if not self._as_root:
+            no_nesting = ["--disable-userns"] if "--disable-userns" in self._options else []
+            return ["--unshare-user", *no_nesting, "--uid", user, "--gid", user, "--"]
+        # In a user namespace root would still own root's files. So root makes the mounts, which
+        # may lie in its closed home, and then gives up its identity.
+        return [
+            *("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP"),
+            *("--", util_linux("setpriv"), "--reuid", user, "--regid", user, "--clear-groups"),
+            *("--no-new-privs", "--bounding-set", "-all", "--inh-caps", "-all"),
+        ]
+
+    def _kernel_limits(self) -> list[str]:
+        limits = self._limits
+        return [
+            util_linux("prlimit"),
+            # Not the address space: JavaScript engines reserve far more of it than they use.
+            f"--data={limits.memory_bytes}",
+            f"--nproc={limits.processes * _SHARED_PROCESS_FACTOR}",
+            f"--fsize={limits.disk_bytes}",
+            "--core=0",
+            "--",
+        ]

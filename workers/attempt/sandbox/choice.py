@@ -1,0 +1,39 @@
+"""Choosing the sandbox, and proving that it starts on this machine."""
+
+import asyncio
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Literal
+
+from workers.attempt.sandbox.bubblewrap import Bubblewrap
+from workers.attempt.sandbox.limits import Limits
+from workers.attempt.sandbox.protocol import Invocation, Sandbox
+from workers.attempt.sandbox.unconfined import Unconfined
+from workers.domain.errors import UserError
+
+_WITHOUT = "To run repositories' code with no isolation instead, set DRAFTHAND_SANDBOX=none."
+
+
+@cache
+def choose_sandbox(setting: Literal["bubblewrap", "none"]) -> Sandbox:
+    if setting == "none":
+        return Unconfined(Limits())
+    program = shutil.which("bwrap")
+    if program is None:
+        raise UserError(
+            "The sandbox needs bubblewrap, and `bwrap` is not on PATH. Install the bubblewrap "
+            f"package from your distribution or conda-forge. {_WITHOUT}"
+        )
+    sandbox = Bubblewrap(program, Limits())
+    trial = Invocation(("true",), cwd="/", timeout_seconds=30)
+    # The caller's thread may already be running an event loop.
+    with ThreadPoolExecutor(1) as thread:
+        result = thread.submit(asyncio.run, sandbox.run(trial)).result()
+    if not result.ok:
+        raise UserError(
+            f"bubblewrap cannot start here: {result.output.strip()}\n"
+            "It needs user namespaces, which containers and Ubuntu's AppArmor deny by default; "
+            f"docs/deployment.md shows how to allow them. {_WITHOUT}"
+        )
+    return sandbox

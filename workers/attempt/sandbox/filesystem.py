@@ -1,0 +1,116 @@
+"""What a command sees of the machine, as bubblewrap's arguments."""
+
+import stat
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from workers.attempt.sandbox.protocol import Mount
+from workers.domain.errors import UserError
+
+HOME = "/tmp/home"
+# The files that the harness writes for one command.
+KIT = "/run/drafthand"
+
+# Links into /usr on most distributions, and folders on the rest.
+_PROGRAM_FOLDERS = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
+# What programs under /usr need in order to start, and public certificates. None holds a secret.
+_SETTINGS = (
+    "alternatives",
+    "ca-certificates",
+    "crypto-policies",
+    "fonts",
+    "java*",
+    "ld-musl-*",
+    "ld.so.*",
+    "mime.types",
+    "os-release",
+    "pki/ca-trust",
+    "pki/tls/cert.pem",
+    "pki/tls/certs",
+    "protocols",
+    "python3*",
+    "services",
+    "ssl/ca-bundle.pem",
+    "ssl/cert.pem",
+    "ssl/certs",
+    "ssl/openssl.cnf",
+)
+_WRITTEN_SETTINGS = ("passwd", "group", "hosts")
+
+
+def write_settings(kit: Path, user: int) -> None:
+    """Name the user and the loopback, without showing the machine's own lists."""
+    (kit / "passwd").write_text(f"root:x:0:0::/:/bin/sh\nsandbox:x:{user}:{user}::{HOME}:/bin/sh\n")
+    (kit / "group").write_text(f"root:x:0:\nsandbox:x:{user}:\n")
+    (kit / "hosts").write_text("127.0.0.1 localhost sandbox\n::1 ip6-localhost\n")
+
+
+def filesystem_arguments(
+    kit: Path, mounts: Sequence[Mount], scratch_bytes: int | None
+) -> Iterator[str]:
+    yield from _system_arguments()
+    yield from ("--proc", "/proc", "--dev", "/dev")
+    for folder in ("/dev/shm", "/tmp"):
+        yield from ("--size", str(scratch_bytes)) if scratch_bytes else ()
+        yield from ("--perms", "1777", "--tmpfs", folder)
+    yield from ("--perms", "0777", "--dir", HOME)
+    yield from ("--dir", "/var", "--symlink", "../tmp", "/var/tmp")
+    written = [Mount(kit / name, f"/etc/{name}") for name in _WRITTEN_SETTINGS]
+    for mount in (*written, *mounts, Mount(kit, KIT)):
+        yield from _bind(mount)
+    yield from ("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/")
+
+
+def refuse_linked_targets(mounts: Sequence[Mount]) -> None:
+    """bubblewrap makes a missing mount point, and would follow a repository's link to do so."""
+    for index, mount in enumerate(mounts):
+        target = PurePosixPath(mount.target)
+        around = [outer for outer in mounts[:index] if target.is_relative_to(outer.target)]
+        if around and around[-1].writable:
+            inner = target.relative_to(around[-1].target)
+            point = around[-1].source.resolve() / inner
+            if point.resolve() != point:
+                raise UserError(f"The sandbox needs {inner}, which is a link. Remove the link.")
+
+
+def refuse_unreadable(mounts: Sequence[Mount], user: int) -> None:
+    for mount in mounts:
+        status = mount.source.stat()
+        if status.st_uid != user and not status.st_mode & stat.S_IROTH:
+            raise UserError(
+                f"Commands do not run as root, so they cannot read {mount.source}. Run "
+                f"`chmod -R o+rX {mount.source}`, or run drafthand as an ordinary user."
+            )
+
+
+def installation_of(program: Path) -> tuple[Mount, ...]:
+    """What to mount so that `program`, a resolved `PREFIX/bin/NAME`, runs in the sandbox."""
+    if program.parts[1] in _PROGRAM_FOLDERS:
+        return ()
+    # The prefix itself may be a home, or hold a package manager's credentials.
+    parts = (
+        program.parent.parent / name for name in (program.parent.name, "lib", "lib64", "share")
+    )
+    return tuple(Mount(part, str(part)) for part in parts if part.is_dir())
+
+
+@cache
+def _system_arguments() -> tuple[str, ...]:
+    arguments: list[str] = []
+    for folder in (Path("/", name) for name in _PROGRAM_FOLDERS):
+        if folder.is_symlink():
+            arguments += ("--symlink", str(folder.readlink()), str(folder))
+        elif folder.is_dir():
+            arguments += _bind(Mount(folder, str(folder)))
+    for setting in (path for pattern in _SETTINGS for path in Path("/etc").glob(pattern)):
+        if setting.exists():
+            arguments += _bind(Mount(setting, str(setting)))
+    return tuple(arguments)
+
+
+def _bind(mount: Mount) -> tuple[str, ...]:
+    # The parents that a bind makes for itself are closed to all but their owner.
+    parent = str(PurePosixPath(mount.target).parent)
+    kind = "--bind" if mount.writable else "--ro-bind"
+    return ("--dir", parent, kind, str(mount.source.absolute()), mount.target)
