@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from workers.domain.results import Check
+from workers.domain.results import Check, CheckKind
 
 
 class Verdict(StrEnum):
@@ -33,10 +33,43 @@ class Comparison:
     before: Tally
     after: Tally
     per_test: bool
+    # Failed without the fix and pass with it.
     fixed: tuple[str, ...] = ()
+    # Passed on the base, or were added or changed by the patch, and fail or no longer finish.
     broken: tuple[str, ...] = ()
     already_failing: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
+    # The base's judge fails these over the patched source; the patch's passes, skips or drops them.
+    overruled: tuple[str, ...] = ()
+    # Ran on the base, and are skipped or gone on the final tree.
+    removed: tuple[str, ...] = ()
+    # New tests that pass with the patch, but also without it.
+    passing_before: tuple[str, ...] = ()
+    # New tests that pass with the patch, and cannot be loaded without it.
+    unloadable_before: tuple[str, ...] = ()
+    # New tests that go from failing to passing without running the changed code.
+    text_only: tuple[str, ...] = ()
+    # Whether the failure that started the run was reproduced in this check.
+    started_run: bool = False
+    # What that failure named and does not pass on the final tree.
+    still_failing: tuple[str, ...] = ()
+    # The runner's report on what fails on the final tree, bounded and redacted.
+    report: str = ""
+
+    @property
+    def ran_no_test(self) -> bool:
+        return self.check.kind is CheckKind.TEST and not (self.after.passed or self.after.failed)
+
+
+@dataclass(frozen=True)
+class JudgeChange:
+    """A change to what decides whether the code is right, not to the code."""
+
+    path: str
+    # Completes "The patch …", for example "deletes the test file".
+    action: str
+    # It only adds tests or assertions, as far as its text shows.
+    additive: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,3 +80,10 @@ class Proof:
     # Why the checks could not run.
     unavailable: str | None = None
     sandboxed: bool = True
+    judge_changes: tuple[JudgeChange, ...] = ()
+    # False where the patch holds only tests, their configuration and docs.
+    source_changed: bool = True
+    # Whether the failure that started the run also occurs on the base; None if none started it.
+    reproduced: bool | None = None
+    # The tree is the base itself: there is no patch.
+    is_of_base: bool = False

@@ -1,0 +1,229 @@
+"""The handoff: what the next person or agent needs, computed from records."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from workers.domain.approvals import Approval
+from workers.domain.attempt import Account, Attempt, Outcome
+from workers.domain.evidence import evidence_lines, judge_lines, notable_judge_changes, risk_lines
+from workers.domain.proof import Proof, Verdict
+from workers.domain.verdict import explain_verdict, proof_of, verdict_of
+from workers.domain.wording import counted, listed
+
+MODEL_PREFIX = "Model: "
+
+_NEXT_BY_VERDICT = {
+    Verdict.FAILING: "Do not merge: mend the failures under known risks, or ask for another try.",
+    Verdict.UNVERIFIED: "Get the checks running, or test the patch yourself, before you approve.",
+    Verdict.TESTS_CHANGED: "Decide whether the changes to the tests and checks are right.",
+    Verdict.PROVEN: "Review the diff and approve it.",
+    Verdict.NO_REGRESSION: "Review the diff and confirm that it does what was asked.",
+}
+
+
+class ApprovalStatus(StrEnum):
+    DRAFT = "draft"
+    READY_FOR_REVIEW = "ready_for_review"
+    APPROVED_BY_HUMAN = "approved_by_human"
+
+
+@dataclass(frozen=True)
+class CiResult:
+    """The repository's own CI on a tree. `names` are the checks that passed, or that failed."""
+
+    passed: bool
+    names: tuple[str, ...] = ()
+
+
+class Handoff(BaseModel):
+    model_config = ConfigDict(frozen=True, alias_generator=to_camel, validate_by_name=True)
+
+    current_state: tuple[str, ...]
+    changed_files: tuple[str, ...]
+    verified_evidence: tuple[str, ...]
+    not_done: tuple[str, ...]
+    skipped_checks: tuple[str, ...]
+    known_risks: tuple[str, ...]
+    next_action: str
+    approval_status: ApprovalStatus
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True)
+
+
+def build_handoff(
+    attempt: Attempt,
+    approval: Approval | None = None,
+    *,
+    head_tree: str | None = None,
+    ci: CiResult | None = None,
+    state: Sequence[str] = (),
+    blocked: str | None = None,
+) -> Handoff:
+    """`head_tree` is the tree now under review, where someone may have changed it since."""
+    tree = head_tree or attempt.tree
+    stale = tree != attempt.tree
+    proof = None if stale else proof_of(attempt)
+    approved = approval is not None and approval.tree == tree
+    status = _decide_status(attempt, proof, ci, approved=approved, blocked=bool(blocked))
+    return Handoff(
+        current_state=(
+            *(_stale_state() if stale else _state(attempt)),
+            *_approval_state(approval, approved),
+            *state,
+            *_explanation(attempt.account),
+        ),
+        changed_files=_changed_files(attempt),
+        verified_evidence=(
+            *(evidence_lines(proof) if proof else ()),
+            *([f"The repository's CI passed{_ci_names(ci)}"] if ci and ci.passed else ()),
+        ),
+        not_done=(*([blocked] if blocked else ()), *_not_done(attempt)),
+        skipped_checks=_skipped_checks(attempt, proof),
+        known_risks=tuple(_risks(attempt, proof, ci)),
+        next_action=blocked or _next_action(attempt, ci, approved=approved, stale=stale),
+        approval_status=status,
+    )
+
+
+def _decide_status(
+    attempt: Attempt, proof: Proof | None, ci: CiResult | None, *, approved: bool, blocked: bool
+) -> ApprovalStatus:
+    if blocked:
+        return ApprovalStatus.DRAFT
+    if approved:
+        return ApprovalStatus.APPROVED_BY_HUMAN
+    if not proof or not attempt.changes or proof.skipped_checks or (ci and not ci.passed):
+        return ApprovalStatus.DRAFT
+    verdict = verdict_of(attempt)
+    if verdict is Verdict.PROVEN or (verdict is Verdict.NO_REGRESSION and _is_covered(proof)):
+        return ApprovalStatus.READY_FOR_REVIEW
+    return ApprovalStatus.DRAFT
+
+
+def _is_covered(proof: Proof) -> bool:
+    """A new test covers a change to the source only if it cannot pass without that change."""
+    return not proof.source_changed or any(
+        comparison.unloadable_before or (comparison.per_test and comparison.fixed)
+        for comparison in proof.comparisons
+    )
+
+
+def _stale_state() -> Iterator[str]:
+    yield "unverified: The branch has changed since the proof, which no longer applies."
+
+
+def _state(attempt: Attempt) -> Iterator[str]:
+    if attempt.changes:
+        yield f"{verdict_of(attempt)}: {explain_verdict(attempt)}"
+    yield _describe_outcome(attempt)
+    if attempt.fixers:
+        yield f"Made by {listed([f'`{fixer}`' for fixer in attempt.fixers])}, with no model."
+    if attempt.reproduced is not None:
+        seen = "was reproduced" if attempt.reproduced else "did not reproduce"
+        yield f"The failure that started this run {seen}."
+
+
+def _describe_outcome(attempt: Attempt) -> str:
+    added = sum(change.added_lines for change in attempt.changes)
+    removed = sum(change.removed_lines for change in attempt.changes)
+    work = f"The patch changes {counted(len(attempt.changes), 'file')} (+{added} -{removed})."
+    opening = {
+        Outcome.DIAGNOSIS: "This was a read-only run. ",
+        Outcome.STOPPED: "The run stopped early. ",
+        Outcome.FAILED: "The run failed. ",
+    }.get(attempt.outcome, "")
+    return opening + (work if attempt.changes else "No file was changed.")
+
+
+def _approval_state(approval: Approval | None, approved: bool) -> Iterator[str]:
+    if approval and approved:
+        also = ", who also asked for the change" if approval.also_requester else ""
+        yield f"Approved by {approval.approver}{also}."
+    elif approval:
+        yield f"The approval by {approval.approver} was for an earlier tree and no longer counts."
+
+
+def _explanation(account: Account) -> Iterator[str]:
+    if account.summary:
+        yield MODEL_PREFIX + account.summary
+    if account.root_cause:
+        yield f"{MODEL_PREFIX}Root cause: {account.root_cause}"
+    for finding in account.findings:
+        doubt = "" if finding.confirmed else " (unconfirmed: no such file or line)"
+        yield f"{MODEL_PREFIX}{finding.path}:{finding.line}{doubt}: {finding.text}"
+
+
+def _changed_files(attempt: Attempt) -> tuple[str, ...]:
+    proof = proof_of(attempt)
+    judge = {change.path for change in notable_judge_changes(proof)} if proof else set()
+    paths = [change.path for change in attempt.changes]
+    return tuple(sorted(paths, key=lambda path: path not in judge))
+
+
+def _not_done(attempt: Attempt) -> Iterator[str]:
+    if attempt.reason:
+        yield attempt.reason
+    yield from attempt.not_done
+    if attempt.offered_patch:
+        yield "A change under .github/ cannot be pushed by the bot and is offered as a diff."
+    if attempt.account.question:
+        yield f"{MODEL_PREFIX}Question: {attempt.account.question}"
+    yield from (MODEL_PREFIX + item for item in attempt.account.not_done)
+
+
+def _skipped_checks(attempt: Attempt, proof: Proof | None) -> tuple[str, ...]:
+    if proof and (proof.comparisons or proof.skipped_checks):
+        return proof.skipped_checks
+    if attempt.changes or attempt.outcome is Outcome.FAILED:
+        return ("All checks: none was run on this tree.",)
+    return ()
+
+
+def _risks(attempt: Attempt, proof: Proof | None, ci: CiResult | None) -> Iterator[str]:
+    if proof:
+        yield from judge_lines(proof)
+        yield from risk_lines(proof)
+    if ci and not ci.passed:
+        yield f"The repository's CI failed{_ci_names(ci)}"
+    yield from attempt.risks
+    yield from (MODEL_PREFIX + risk for risk in attempt.account.risks)
+
+
+def _ci_names(ci: CiResult) -> str:
+    return f": {listed(ci.names)}" if ci.names else "."
+
+
+def _next_action(attempt: Attempt, ci: CiResult | None, *, approved: bool, stale: bool) -> str:
+    """Where there is a patch the harness speaks, so that a model cannot urge a merge."""
+    if ci and not ci.passed:
+        return "Look at the repository's failing CI before you merge."
+    if approved:
+        return "Merge when you are ready."
+    if stale:
+        return "Review the new commits; nothing has been proved about them."
+    if attempt.outcome is Outcome.FAILED:
+        return attempt.reason or "Mend the cause under not done, then ask again."
+    if attempt.account.question:
+        return "Answer the model's question, then ask the bot to continue."
+    if attempt.outcome is Outcome.STOPPED:
+        review = "Review the work so far, or ask" if attempt.changes else "Ask"
+        return f"{review} the bot to continue; not done says why it stopped."
+    if attempt.changes:
+        return _NEXT_BY_VERDICT[verdict_of(attempt)]
+    return _next_without_patch(attempt)
+
+
+def _next_without_patch(attempt: Attempt) -> str:
+    if attempt.offered_patch:
+        return "Review the offered diff and apply it yourself."
+    if attempt.account.next_action:
+        return MODEL_PREFIX + attempt.account.next_action
+    if attempt.outcome is Outcome.DIAGNOSIS:
+        return "Read the diagnosis, and ask for a fix if you agree with it."
+    return "If a change is needed after all, ask again with more detail."
