@@ -5,14 +5,17 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from workers.attempt.sandbox import filesystem
 from workers.attempt.sandbox.folders import hand_over
-from workers.attempt.sandbox.launch import launch_script, util_linux
+from workers.attempt.sandbox.launch import Provision, launch_script, util_linux
 from workers.attempt.sandbox.limits import Limits
+from workers.attempt.sandbox.network import provide_network, run_with_proxy
 from workers.attempt.sandbox.process import supervise
-from workers.attempt.sandbox.protocol import Invocation, Mount
+from workers.attempt.sandbox.protocol import Invocation
+from workers.attempt.sandbox.services import Services
 from workers.domain.results import CommandResult
 
 # Under a root worker this is a real user id. It has no account, so no daemon shares it as some
@@ -28,26 +31,36 @@ class Bubblewrap:
     def __init__(self, program: str, limits: Limits) -> None:
         self._program = program
         self._limits = limits
+        self._services = Services(self)
         self._as_root = os.geteuid() == 0
         self._options = subprocess.run(
             (program, "--help"), capture_output=True, text=True, check=False
         ).stdout.split()
 
     async def run(self, invocation: Invocation) -> CommandResult:
+        provisions = [Provision(env={"HOME": filesystem.HOME})]
+        provisions += await self._services.provide(invocation)
         with tempfile.TemporaryDirectory(prefix="drafthand-") as private:
             kit = Path(private, "kit")
             kit.mkdir()
-            script = launch_script(invocation, {"HOME": filesystem.HOME}, self._kernel_limits())
-            argv = await asyncio.to_thread(self._prepare, kit, script, invocation.mounts)
-            return await supervise(argv, invocation, self._limits)
+            if invocation.hosts:
+                provisions.append(provide_network(invocation.hosts, kit))
+            argv = await asyncio.to_thread(self._prepare, kit, invocation, provisions)
+            start = partial(supervise, argv, invocation, self._limits)
+            return await (run_with_proxy(invocation.hosts, start) if invocation.hosts else start())
 
-    def _prepare(self, kit: Path, script: bytes, mounts: Sequence[Mount]) -> list[str]:
+    def _prepare(
+        self, kit: Path, invocation: Invocation, provisions: Sequence[Provision]
+    ) -> list[str]:
         """Write the kit, make the mounts usable, and give the argv that starts the sandbox."""
-        filesystem.refuse_linked_targets(mounts)
+        mounts = [*(mount for each in provisions for mount in each.mounts), *invocation.mounts]
+        for _, point in filesystem.inner_mount_points(mounts):
+            # Folders that bubblewrap made would be root's, and closed to the command.
+            point.parent.mkdir(parents=True, exist_ok=True)
         filesystem.write_settings(kit, USER)
-        (kit / "launch").write_bytes(script)
+        (kit / "launch").write_bytes(launch_script(invocation, provisions, self._kernel_limits()))
         if self._as_root:
-            for source in (kit, *(mount.source for mount in mounts if mount.writable)):
+            for source in (kit, *invocation.writable_sources):
                 hand_over(source, USER)
             filesystem.refuse_unreadable([mount for mount in mounts if not mount.writable], USER)
         scratch_bytes = self._limits.memory_bytes if "--size" in self._options else None

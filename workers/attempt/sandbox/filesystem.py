@@ -1,5 +1,6 @@
 """What a command sees of the machine, as bubblewrap's arguments."""
 
+import os
 import stat
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -55,23 +56,27 @@ def filesystem_arguments(
         yield from ("--size", str(scratch_bytes)) if scratch_bytes else ()
         yield from ("--perms", "1777", "--tmpfs", folder)
     yield from ("--perms", "0777", "--dir", HOME)
-    yield from ("--dir", "/var", "--symlink", "../tmp", "/var/tmp")
+    yield from ("--dir", "/var", "--dir", "/run", "--symlink", "../tmp", "/var/tmp")
+    # PostgreSQL's clients look for its socket in one or the other, by how they were built.
+    yield from ("--symlink", "../run", "/var/run", "--symlink", "../tmp", "/run/postgresql")
     written = [Mount(kit / name, f"/etc/{name}") for name in _WRITTEN_SETTINGS]
     for mount in (*written, *mounts, Mount(kit, KIT)):
         yield from _bind(mount)
     yield from ("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/")
 
 
-def refuse_linked_targets(mounts: Sequence[Mount]) -> None:
-    """bubblewrap makes a missing mount point, and would follow a repository's link to do so."""
+def inner_mount_points(mounts: Sequence[Mount]) -> Iterator[tuple[Mount, Path]]:
+    """Each mount that lies inside a writable one, with the place on this machine that it covers."""
     for index, mount in enumerate(mounts):
         target = PurePosixPath(mount.target)
         around = [outer for outer in mounts[:index] if target.is_relative_to(outer.target)]
         if around and around[-1].writable:
             inner = target.relative_to(around[-1].target)
             point = around[-1].source.resolve() / inner
-            if point.resolve() != point:
+            # Making the mount point would follow a repository's link out of its checkout.
+            if os.path.realpath(point) != str(point):
                 raise UserError(f"The sandbox needs {inner}, which is a link. Remove the link.")
+            yield mount, point
 
 
 def refuse_unreadable(mounts: Sequence[Mount], user: int) -> None:
@@ -88,11 +93,11 @@ def installation_of(program: Path) -> tuple[Mount, ...]:
     """What to mount so that `program`, a resolved `PREFIX/bin/NAME`, runs in the sandbox."""
     if program.parts[1] in _PROGRAM_FOLDERS:
         return ()
-    # The prefix itself may be a home, or hold a package manager's credentials.
-    parts = (
-        program.parent.parent / name for name in (program.parent.name, "lib", "lib64", "share")
-    )
-    return tuple(Mount(part, str(part)) for part in parts if part.is_dir())
+    prefix = program.parent.parent
+    # The rest of a prefix such as ~/.local holds personal data.
+    is_dedicated = (prefix / "conda-meta").exists() or (prefix / "share/postgres.bki").exists()
+    names = (program.parent.name, "lib", "lib64", "share" if is_dedicated else "share/postgresql")
+    return tuple(Mount(part, str(part)) for name in names if (part := prefix / name).is_dir())
 
 
 @cache

@@ -62,7 +62,7 @@ def _walk(name: str, parent: int | None = None, depth: int = 0) -> Iterator[_Fou
         # A running command has removed, replaced or locked it.
         return
     try:
-        for child in os.listdir(folder):
-            yield from _walk(child, folder, depth + 1)
+        for child in list(os.scandir(folder)):
+            yield from _walk(child.name, folder, depth + 1)
     finally:
         os.close(folder)

@@ -3,8 +3,9 @@
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from workers.attempt.sandbox.protocol import Invocation
+from workers.attempt.sandbox.protocol import Invocation, Mount
 from workers.domain.errors import UserError
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -12,21 +13,31 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 NOT_STARTED = 125
 
 
+@dataclass(frozen=True)
+class Provision:
+    """Something that the harness sets up around a command."""
+
+    mounts: tuple[Mount, ...] = ()
+    # The command's own variables win over these.
+    env: Mapping[str, str] = field(default_factory=dict)
+    # Shell commands, which run first and must succeed.
+    steps: tuple[str, ...] = ()
+
+
 def launch_script(
-    invocation: Invocation,
-    defaults: Mapping[str, str],
-    wrapper: Sequence[str],
-    steps: Sequence[str] = (),
+    invocation: Invocation, provisions: Sequence[Provision], wrapper: Sequence[str] = ()
 ) -> bytes:
-    """Run the shell `steps`, then the command under `wrapper`.
+    """Take the provisions' steps, then become the command, under `wrapper`.
 
     Only the command gets its variables: a repository chooses them, and `LD_PRELOAD` or `PATH`
     must not steer a program that still has privileges.
     """
-    variables = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", **defaults, **invocation.env}
+    provided = {name: value for each in provisions for name, value in each.env.items()}
+    variables = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", **provided, **invocation.env}
     assignments = [f"{name}={value}" for name, value in variables.items()]
     command = shlex.join(["env", "-i", "--", *assignments, *wrapper, *invocation.argv])
-    steps = [*steps, f"cd -- {shlex.quote(invocation.cwd)}"]
+    steps = [step for provision in provisions for step in provision.steps]
+    steps.append(f"cd -- {shlex.quote(invocation.cwd)}")
     script = "\n".join(
         [
             f"export PATH={SYSTEM_PATH}",

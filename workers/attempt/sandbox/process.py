@@ -42,7 +42,7 @@ async def supervise(
     reader = _Reader(output)
     # With a pipe of its own making, asyncio would wait for every child that holds it.
     read_end, write_end = os.pipe()
-    with open(write_end, "wb") as printed, open(read_end, "rb") as pipe:
+    with os.fdopen(write_end, "wb") as printed, os.fdopen(read_end, "rb") as pipe:
         transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: reader, pipe)
         try:
             # The environment is empty because the sandbox can read that of its first process.

@@ -4,12 +4,15 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from workers.attempt.sandbox.filesystem import inner_mount_points
 from workers.attempt.sandbox.folders import remove_tree
-from workers.attempt.sandbox.launch import launch_script
+from workers.attempt.sandbox.launch import Provision, launch_script
 from workers.attempt.sandbox.limits import Limits
+from workers.attempt.sandbox.network import operator_network_variables
 from workers.attempt.sandbox.process import supervise
 from workers.attempt.sandbox.protocol import Invocation, Mount
 from workers.domain.errors import UserError
@@ -31,16 +34,23 @@ class Unconfined:
                 f"The services {', '.join(invocation.services)} need the sandbox's own network. "
                 "Install bubblewrap and unset DRAFTHAND_SANDBOX, or set `services: []`."
             )
-        private = Path(tempfile.mkdtemp(prefix="drafthand-"))
-        try:
-            defaults = {"HOME": str(private / "home"), "TMPDIR": str(private / "tmp")}
-            for folder in defaults.values():
+        with ExitStack() as cleanup:
+            private = Path(tempfile.mkdtemp(prefix="drafthand-"))
+            cleanup.callback(remove_tree, private)
+            folders = {"HOME": str(private / "home"), "TMPDIR": str(private / "tmp")}
+            for folder in folders.values():
                 Path(folder).mkdir()
+            for mount, point in inner_mount_points(invocation.mounts):
+                # A command may name an inner mount by a relative path, which is not translated.
+                if not point.exists():
+                    point.parent.mkdir(parents=True, exist_ok=True)
+                    point.symlink_to(mount.source.absolute())
+                    cleanup.callback(remove_tree, point)
+            network = operator_network_variables() if invocation.hosts else {}
+            provision = Provision(env=folders | network)
             script = private / "launch"
-            script.write_bytes(launch_script(_at_sources(invocation), defaults, ()))
+            script.write_bytes(launch_script(_at_sources(invocation), [provision]))
             return await supervise(("/bin/sh", str(script)), invocation, self._limits)
-        finally:
-            remove_tree(private)
 
 
 def _at_sources(invocation: Invocation) -> Invocation:
