@@ -1,6 +1,7 @@
 """What a run is asked to do."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 
@@ -76,3 +77,21 @@ class Task:
         """All that was said about the problem, for ranking files."""
         excerpt = [self.failure.excerpt] if self.failure else []
         return "\n".join([self.title, *(passage.text for passage in self.passages), *excerpt])
+
+    @property
+    def holds_outsiders_text(self) -> bool:
+        inline = [comment.passage for comment in self.review_comments]
+        return self.from_fork or any(passage.outsider for passage in (*self.passages, *inline))
+
+
+def combine_tasks(tasks: Sequence[Task]) -> Task:
+    """One task that asks for all that these do, saying nothing twice."""
+    leading = next((task for task in tasks if task.kind is not TaskKind.VERIFY), tasks[0])
+    return replace(
+        leading,
+        passages=tuple(dict.fromkeys(passage for task in tasks for passage in task.passages)),
+        review_comments=tuple(comment for task in tasks for comment in task.review_comments),
+        failure=next((task.failure for task in reversed(tasks) if task.failure), None),
+        notices=tuple(dict.fromkeys(notice for task in tasks for notice in task.notices)),
+        anyway=any(task.anyway for task in tasks),
+    )

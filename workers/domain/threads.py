@@ -1,0 +1,54 @@
+"""A thread (an issue or failure with its pull request), and the work that it carries."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+BRANCH_PREFIX = "drafthand/"
+LABEL = "drafthand"
+
+
+class ThreadKind(StrEnum):
+    ISSUE = "issue"
+    # A person's pull request.
+    PULL = "pr"
+    FAILURE = "check"
+    LOCAL = "local"
+
+
+@dataclass(frozen=True)
+class Moment:
+    """When something was asked. GitHub's times are whole seconds, and deliveries come late."""
+
+    asked_at: float
+    received_at: float
+    comment_id: int | None = None
+
+    def is_before(self, other: "Moment") -> bool:
+        if self.comment_id is not None and other.comment_id is not None:
+            return self.comment_id < other.comment_id
+        return (self.asked_at, self.received_at) < (other.asked_at, other.received_at)
+
+
+@dataclass(frozen=True)
+class Footing:
+    """What a run's patch stands on."""
+
+    # The branch that the pull request targets, and its commit that the patch applies to.
+    target: str
+    base: str
+    # The commit of the bot's branch that the patch includes; None before the first push.
+    head: str | None = None
+    # A person has committed to the bot's branch, so its history may never be replaced.
+    shared: bool = False
+    # The branch stands on history that the target lacks, so the next commit replaces it.
+    rebuild: bool = False
+
+
+@dataclass(frozen=True)
+class Publication:
+    """How a run's ending reached GitHub."""
+
+    # The commit that holds the run's tree; None if nothing was pushed.
+    commit: str | None = None
+    # Why a patch was not published, with the next step.
+    withheld: str | None = None

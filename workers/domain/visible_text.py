@@ -1,0 +1,81 @@
+"""Reduces Markdown to what a person reading the page would have seen."""
+
+import html
+import re
+import unicodedata
+
+from markdown_it import MarkdownIt
+
+_INVISIBLE_CATEGORIES = frozenset({"Cc", "Cf", "Co", "Cs"})
+# Letters and marks that draw nothing: variation selectors and fillers.
+_BLANK_GLYPHS = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0000-\U000e0fff]"
+)
+_UNUSUAL = re.compile(r"[^\t\n\r -~]")
+_NUMERIC_ENTITY = re.compile(r"&#(?:\d{1,7}|[xX][0-9a-fA-F]{1,6});")
+
+# Code spans come first, since markup inside them is shown. An unclosed comment hides all the rest.
+_INLINE = re.compile(
+    r"(?P<code>(?<![`\\])(?P<ticks>`{1,8})(?!`)[^\n]{1,2000}?(?<!`)(?P=ticks)(?!`))"
+    r"|<!--.*?(?:-->|\Z)|<\?.*?(?:\?>|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|<![A-Za-z][^>]*(?:>|\Z)"
+    r"|(?P<image>!\[(?:[^\[\]]|\[[^\[\]]*\])*\](?:\((?:[^()]|\([^()]*\))*\))?)"
+    r"|\[\s*\]\([^()]*\)"
+    r"|(?P<link>\]\([^\s()]*)\s+(?:\"[^\"]*\"|'[^']*'|\([^()]*\))\s*\)"
+    r"|(?P<tag><[A-Za-z][A-Za-z0-9-]*+)"
+    r"(?:\s++[A-Za-z_:][\w.:-]*+(?:\s*+=\s*+(?:\"[^\"]*+\"|'[^']*+'|[^\s\"'=<>`]++))?+)++\s*+/?>",
+    re.DOTALL,
+)
+_markdown = MarkdownIt("commonmark").disable("inline")
+
+
+def without_invisible(text: str) -> str:
+    def keep(match: re.Match[str]) -> str:
+        return "" if unicodedata.category(match[0]) in _INVISIBLE_CATEGORIES else match[0]
+
+    return _UNUSUAL.sub(keep, _BLANK_GLYPHS.sub("", text))
+
+
+def visible_text(markdown: str | None) -> str:
+    """Drops comments, image descriptions, titles, attributes, link definitions and blank glyphs."""
+    text = _NUMERIC_ENTITY.sub(_drop_if_invisible, markdown or "")
+    text = without_invisible(text).replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n")
+    pieces: list[str] = []
+    prose: list[str] = []
+    for line, kind in zip(lines, _classify(text, lines), strict=True):
+        if kind == "code":
+            pieces += [_without_markup(prose), line] if prose else [line]
+            prose = []
+        elif kind == "prose":
+            prose.append(line)
+    return "\n".join([*pieces, _without_markup(prose)]).strip()
+
+
+def _drop_if_invisible(entity: re.Match[str]) -> str:
+    return entity[0] if without_invisible(html.unescape(entity[0])) else ""
+
+
+def _classify(text: str, lines: list[str]) -> list[str]:
+    """Each line as `code`, `prose` or `hidden`. Link definitions belong to no block."""
+    kinds = ["hidden" if line.strip(" \t>") else "prose" for line in lines]
+    for token in _markdown.parse(text):
+        if token.map is None or token.nesting:
+            continue
+        start, end = token.map
+        is_code = token.type in ("fence", "code_block")
+        kinds[start:end] = ["code" if is_code else "prose"] * (end - start)
+        if token.type == "fence" and len(token.info.split()) > 1:
+            # Only the language is used of what follows the opening fence, and none is shown.
+            lines[start] = token.markup
+    return kinds
+
+
+def _without_markup(prose: list[str]) -> str:
+    def shown(match: re.Match[str]) -> str:
+        if match["tag"]:
+            return f"{match['tag']}>"
+        if match["link"]:
+            return f"{match['link']})"
+        return "[image]" if match["image"] else match["code"] or ""
+
+    return _INLINE.sub(shown, "\n".join(prose))

@@ -1,0 +1,104 @@
+"""Requests to GitHub. Every failure becomes `TransientError` or `RefusedError`; none is retried."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import httpx
+from githubkit import GitHubCore
+from githubkit.auth import UnauthAuthStrategy
+from githubkit.exception import RequestError, RequestFailed
+
+from workers.domain.errors import RefusedError, TransientError
+
+API_VERSION = "2022-11-28"
+_TIMEOUT_SECONDS = 20
+_RATE_LIMIT_SECONDS = 60
+
+
+class RateLimitedError(TransientError):
+    """The installation must send nothing for `wait_seconds`."""
+
+
+class Api(GitHubCore[UnauthAuthStrategy]):
+    """One pool of connections for a process. Each request brings its own credential."""
+
+    def __init__(self, base_url: str) -> None:
+        # githubkit's retries would repeat a POST blindly, and its cache ignores the timeout.
+        super().__init__(
+            base_url=base_url,
+            user_agent="drafthand",
+            timeout=_TIMEOUT_SECONDS,
+            auto_retry=False,
+            http_cache=False,
+        )
+        self.graphql_url = base_url.removesuffix("/v3") + "/graphql"
+
+    @cached_property
+    def _pool(self) -> httpx.Client:
+        return self._create_sync_client()
+
+    @contextmanager
+    def get_sync_client(self) -> Iterator[httpx.Client]:  # type: ignore[override]
+        yield self._pool
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def send(
+        self,
+        method: str,
+        url: str,
+        token: str | None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        json: object = None,
+        stream: bool = False,
+    ) -> httpx.Response:
+        headers = {"X-GitHub-Api-Version": API_VERSION}
+        if token is not None:
+            headers["Authorization"] = f"Bearer {token}"
+        try:
+            return self.request(
+                method, url, params=params, json=json, headers=headers, stream=stream
+            ).raw_response
+        except RequestFailed as failure:
+            raise _classify(failure.response.raw_response) from None
+        except RequestError as failure:
+            cause = type(failure.exc).__name__
+            raise TransientError(f"GitHub could not be reached ({cause})") from None
+
+
+def _classify(response: httpx.Response) -> Exception:
+    response.read()
+    status, message = response.status_code, _message_of(response)
+    exhausted = response.headers.get("x-ratelimit-remaining") == "0"
+    limited = exhausted or "retry-after" in response.headers or "rate limit" in message.lower()
+    if status == 429 or (status == 403 and limited):
+        return RateLimitedError("GitHub's rate limit is reached", rate_limit_wait(response))
+    if status >= 500 or status == 408:
+        return TransientError(f"GitHub answered {status}")
+    return RefusedError(message or f"GitHub answered {status}", status)
+
+
+def rate_limit_wait(response: httpx.Response) -> float:
+    headers = response.headers
+    if headers.get("retry-after", "").isdigit():
+        return float(headers["retry-after"])
+    if headers.get("x-ratelimit-remaining") == "0" and "x-ratelimit-reset" in headers:
+        return max(float(headers["x-ratelimit-reset"]) - time.time(), 1)
+    return _RATE_LIMIT_SECONDS
+
+
+def _message_of(response: httpx.Response) -> str:
+    try:
+        body = response.json()
+    except ValueError:
+        return ""
+    details = [
+        detail.get("message", "") if isinstance(detail, dict) else str(detail)
+        for detail in body.get("errors", ())
+    ]
+    return ": ".join(filter(None, [body.get("message"), *details]))

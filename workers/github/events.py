@@ -1,0 +1,80 @@
+"""The webhook events that we use, and tolerant models of their payloads."""
+
+from workers.github.models import (
+    CheckRun,
+    Comment,
+    Issue,
+    Label,
+    Payload,
+    Pull,
+    Repo,
+    Review,
+    User,
+)
+
+# By event, the actions that can lead to anything. A commit status has no action.
+_USED: dict[str, frozenset[str | None]] = {
+    "issues": frozenset({"opened", "labeled"}),
+    "issue_comment": frozenset({"created"}),
+    "pull_request": frozenset(
+        {"labeled", "synchronize", "edited", "closed", "reopened", "ready_for_review"}
+    ),
+    "pull_request_review": frozenset({"submitted", "dismissed"}),
+    "check_run": frozenset({"completed", "requested_action", "rerequested"}),
+    "workflow_run": frozenset({"completed"}),
+    "status": frozenset({None}),
+    "installation": frozenset({"created", "deleted", "unsuspend"}),
+    "installation_repositories": frozenset({"added", "removed"}),
+    "repository": frozenset({"renamed", "transferred", "deleted"}),
+}
+
+
+def is_used(event: str, action: str | None) -> bool:
+    return action in _USED.get(event, ())
+
+
+class Installation(Payload):
+    id: int
+    account: User | None = None
+
+
+class Event(Payload):
+    action: str | None = None
+    installation: Installation | None = None
+    repository: Repo | None = None
+    sender: User | None = None
+
+
+class IssueEvent(Event):
+    issue: Issue
+    label: Label | None = None
+
+
+class CommentEvent(Event):
+    issue: Issue
+    comment: Comment
+
+
+class PullEvent(Event):
+    pull_request: Pull
+    label: Label | None = None
+
+
+class ReviewEvent(Event):
+    pull_request: Pull
+    review: Review
+
+
+class RequestedAction(Payload):
+    identifier: str = ""
+
+
+class CheckRunEvent(Event):
+    check_run: CheckRun
+    requested_action: RequestedAction = RequestedAction()
+
+
+class InstallationEvent(Event):
+    repositories: tuple[Repo, ...] | None = None
+    repositories_added: tuple[Repo, ...] = ()
+    repositories_removed: tuple[Repo, ...] = ()

@@ -1,0 +1,154 @@
+"""One repository, as the App sees it now. Writes go through `workers.publish`."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+
+from workers.domain.errors import RefusedError
+from workers.github.api import RateLimitedError, rate_limit_wait
+from workers.github.app import AccessLostError, GitHubApp
+from workers.github.models import (
+    Authored,
+    CheckRun,
+    Comment,
+    CommitStatus,
+    InlineComment,
+    Issue,
+    Payload,
+    Pull,
+    Repo,
+    Review,
+    User,
+)
+
+_Model = TypeVar("_Model", bound=Payload)
+_PAGE_SIZE = 100
+
+
+class GitHubRepository:
+    """Lives for one job, so what it remembers is never older than that."""
+
+    def __init__(self, app: GitHubApp, installation_id: int, id: int, known_name: str) -> None:
+        self.app = app
+        self.installation_id = installation_id
+        self.id = id
+        self._known_name = known_name
+        self._writers: dict[str, bool] = {}
+
+    @cached_property
+    def facts(self) -> Repo:
+        return self.fetch_facts()
+
+    def fetch_facts(self) -> Repo:
+        try:
+            repo = Repo.model_validate_json(self._send("GET", f"/repos/{self._known_name}").content)
+        except RefusedError as refusal:
+            raise AccessLostError(str(refusal)) from refusal
+        if repo.id != self.id:
+            raise AccessLostError(f"{self._known_name} now names another repository")
+        return repo
+
+    def token(self, *, fresh: bool = False) -> str:
+        return self.app.token(self.installation_id, self.id, fresh=fresh)
+
+    def _send(self, method: str, url: str, **options: Any) -> httpx.Response:
+        self.app.raise_if_paused(self.installation_id)
+        try:
+            try:
+                return self.app.api.send(method, url, self.token(), **options)
+            except RefusedError as refusal:
+                if refusal.status != 401:
+                    raise
+                return self.app.api.send(method, url, self.token(fresh=True), **options)
+        except RateLimitedError as limit:
+            self.app.pause(self.installation_id, limit.wait_seconds or 0)
+            raise
+
+    def send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """`path` is below the repository's own address."""
+        return self._send(method, f"/repos/{self.facts.full_name}/{path}", **options)
+
+    def get(self, shape: type[_Model], path: str) -> _Model:
+        return shape.model_validate_json(self.send("GET", path).content)
+
+    def pages(
+        self, shape: type[_Model], path: str, within: str | None = None, **params: object
+    ) -> Iterator[_Model]:
+        """Every item of a list. `within` names the key of a list that comes in an object."""
+        response = self.send("GET", path, params={"per_page": _PAGE_SIZE, **params})
+        while True:
+            page = response.json()
+            yield from map(shape.model_validate, page[within] if within else page)
+            if "next" not in response.links:
+                return
+            response = self._send("GET", response.links["next"]["url"])
+
+    def graphql(self, query: str, **variables: object) -> None:
+        body = {"query": query, "variables": variables}
+        response = self._send("POST", self.app.api.graphql_url, json=body)
+        for error in response.json().get("errors") or ():
+            if str(error.get("type")).startswith("RATE_LIMIT"):
+                raise RateLimitedError("GitHub's rate limit is reached", rate_limit_wait(response))
+            raise RefusedError(error["message"])
+
+    def can_write(self, user: User | None) -> bool:
+        """Asked of GitHub: a payload's `author_association` says nothing of permission."""
+        if user is None or user.is_bot:
+            return False
+        if user.login not in self._writers:
+            try:
+                path = f"collaborators/{quote(user.login, safe='')}/permission"
+                permission = self.send("GET", path).json()["permission"]
+            except RefusedError as refusal:
+                if refusal.status != 404:
+                    raise
+                permission = "none"
+            self._writers[user.login] = permission in ("admin", "write")
+        return self._writers[user.login]
+
+    def is_ours(self, item: Authored) -> bool:
+        return item.author == self.app.profile.login
+
+    def issue(self, number: int) -> Issue:
+        return self.get(Issue, f"issues/{number}")
+
+    def comments(self, number: int) -> list[Comment]:
+        return list(self.pages(Comment, f"issues/{number}/comments"))
+
+    def pull(self, number: int) -> Pull:
+        return self.get(Pull, f"pulls/{number}")
+
+    def pulls_from(self, branch: str, state: str, owner: str | None = None) -> list[Pull]:
+        head = f"{owner or self.facts.owner}:{branch}"
+        return list(self.pages(Pull, "pulls", head=head, state=state))
+
+    def reviews(self, number: int) -> list[Review]:
+        return list(self.pages(Review, f"pulls/{number}/reviews"))
+
+    def inline_comments(self, number: int) -> list[InlineComment]:
+        return list(self.pages(InlineComment, f"pulls/{number}/comments"))
+
+    def tree_of(self, commit: str) -> str:
+        return str(self.send("GET", f"git/commits/{commit}").json()["tree"]["sha"])
+
+    def check_runs(self, commit: str) -> list[CheckRun]:
+        """The latest of each name."""
+        return list(self.pages(CheckRun, f"commits/{commit}/check-runs", "check_runs"))
+
+    def statuses(self, commit: str) -> list[CommitStatus]:
+        return list(self.pages(CommitStatus, f"commits/{commit}/status", "statuses"))
+
+    def is_our_check(self, check_run: CheckRun) -> bool:
+        return check_run.app is not None and check_run.app.id == self.app.id
+
+    def requires_signatures(self, branch: str) -> bool:
+        try:
+            path = f"rules/branches/{quote(branch, safe='')}"
+            rules = self.send("GET", path, params={"per_page": _PAGE_SIZE}).json()
+        except RefusedError:
+            # Plans and servers without rulesets refuse the question.
+            return False
+        return any(rule["type"] == "required_signatures" for rule in rules)

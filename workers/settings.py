@@ -1,0 +1,155 @@
+"""The operator's settings: environment variables, then `.env` in the home folder."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from dotenv import dotenv_values
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+
+from workers.domain.errors import UserError
+from workers.domain.operator import McpServer, Price
+from workers.domain.policy import Keyword, Limits
+from workers.domain.redaction import Redactor
+
+PREFIX = "DRAFTHAND_"
+_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
+_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
+
+
+def _split_names(value: object) -> object:
+    return value.casefold().replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _split_price(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    input_price, _, output_price = value.partition(",")
+    return {"input_usd_per_million": input_price, "output_usd_per_million": output_price}
+
+
+def _expand(value: str | Path) -> Path:
+    return Path(value).expanduser().absolute()
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
+Location = Annotated[Path, BeforeValidator(_expand)]
+Address = Annotated[str, Field(pattern=r"^https?://\S+$"), BeforeValidator(lambda v: v.rstrip("/"))]
+
+
+class Settings(BaseModel):
+    """Each field is read from `DRAFTHAND_` and its name in capitals."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+    home: Location
+    database_url: str | None = Field(None, repr=False)
+    broker_url: str | None = Field(None, repr=False)
+
+    model: str | None = None
+    model_price: Annotated[Price, BeforeValidator(_split_price)] | None = None
+
+    app_id: int | None = None
+    private_key_file: Location | None = None
+    webhook_secret: str | None = Field(None, repr=False)
+    github_api_url: Address = "https://api.github.com"
+    owners: Names = ()
+
+    sandbox: Keyword[Literal["bubblewrap", "none"]] = "bubblewrap"
+    setup_hosts: Names = ()
+
+    daily_usd: float = Field(50, gt=0)
+    max_turns: int = Field(200, gt=0)
+    max_usd: float = Field(20, gt=0)
+    max_tokens: int = Field(20_000_000, gt=0)
+    max_changed_lines: int = Field(10_000, gt=0)
+    max_command_seconds: int = Field(900, gt=0)
+    max_check_seconds: int = Field(3600, gt=0)
+
+    runs_per_worker: int = Field(8, gt=0)
+    runs_per_repository: int = Field(4, gt=0)
+    lease_seconds: float = Field(30, gt=0)
+    retry_seconds: float = Field(1, gt=0)
+
+    @property
+    def database(self) -> str:
+        return self.database_url or f"sqlite:///{self.home / 'drafthand.db'}"
+
+    @property
+    def ceilings(self) -> Limits:
+        return Limits(
+            turns=self.max_turns,
+            usd=self.max_usd,
+            daily_usd=self.daily_usd,
+            tokens=self.max_tokens,
+            changed_lines=self.max_changed_lines,
+            command_seconds=self.max_command_seconds,
+            check_seconds=self.max_check_seconds,
+        )
+
+    def required_model(self) -> str:
+        if self.model is None:
+            raise UserError(
+                f"No model is chosen. Set {PREFIX}MODEL to provider:name, such as "
+                "anthropic:claude-sonnet-5-5 or openai-chat:NAME, with that provider's key."
+            )
+        return self.model
+
+    def repository_folder(self, installation_id: int, repository_id: int) -> Path:
+        """Holds one repository's mirror and caches, apart from every other tenant's."""
+        return self.tenant_folder(installation_id) / str(repository_id)
+
+    def tenant_folder(self, installation_id: int) -> Path:
+        return self.home / "tenants" / str(installation_id)
+
+    def redactor(self) -> Redactor:
+        named = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+        in_urls = _URL_PASSWORD.findall(f"{self.database_url} {self.broker_url}")
+        # A plain word, such as the placeholder key of a local model, also stands in honest code.
+        secrets = [value for value in named + in_urls if re.search(r"\d|.{20}", value)]
+        return Redactor([*secrets, self.webhook_secret or ""])
+
+    def mcp_servers(self) -> dict[str, McpServer]:
+        file = self.home / "mcp.json"
+        if not file.exists():
+            return {}
+        try:
+            return TypeAdapter(dict[str, McpServer]).validate_json(file.read_text("utf-8-sig"))
+        except ValidationError as error:
+            first = error.errors(include_input=False)[0]
+            place = ".".join(map(str, first["loc"]))
+            raise UserError(f"Mend {file}: {place}: {first['msg']}.") from error
+
+
+def parse_settings(variables: Mapping[str, str]) -> Settings:
+    values: dict[str, Any] = {
+        name.removeprefix(PREFIX).lower(): value.strip()
+        for name, value in variables.items()
+        if name.startswith(PREFIX) and value.strip()
+    }
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = f"{PREFIX}{str(first['loc'][0]).upper()}"
+        raise UserError(f"{name} is not valid: {first['msg']}. Correct or unset it.") from error
+
+
+def load_settings() -> Settings:
+    """Also puts `.env` into the environment, where the model providers look for their keys."""
+    home = _expand(os.environ.get(f"{PREFIX}HOME", "").strip() or "~/.drafthand")
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        saved = dotenv_values(home / ".env", encoding="utf-8-sig", interpolate=False)
+    except OSError as error:
+        raise UserError(
+            f"Cannot use {error.filename}: {error.strerror}. Set {PREFIX}HOME to a folder of yours."
+        ) from error
+    except UnicodeDecodeError as error:
+        raise UserError(f"{home / '.env'} is not UTF-8 text. Save it as UTF-8.") from error
+    for name, value in saved.items():
+        if value and not os.environ.get(name.upper()):
+            os.environ[name.upper()] = value
+    return parse_settings({**os.environ, f"{PREFIX}HOME": str(home)})

@@ -1,0 +1,112 @@
+"""Connections and transactions, on SQLite or PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sqlalchemy import Engine, create_engine, event, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.orm import Session
+
+from workers.domain.errors import UserError
+from workers.store.migrate import ensure_schema
+from workers.store.records import Record
+
+_MEND = (
+    "Check DRAFTHAND_DATABASE_URL: it takes sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME."
+)
+_SQLITE_PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+_JOBS_TO_ANNOUNCE = "jobs_to_announce"
+
+
+@dataclass(frozen=True)
+class Database:
+    engine: Engine
+    # Called after a commit with the jobs that it made due.
+    announce: Callable[[Sequence[str]], None] = lambda job_ids: None
+    # Called first in every write; a job's raises once its lease is gone.
+    fence: Callable[[Session], None] = lambda session: None
+    # SQLite's own busy handler sleeps and polls; threads of one process queue here instead.
+    _writer: AbstractContextManager[Any] = field(default_factory=nullcontext)
+
+    @property
+    def is_sqlite(self) -> bool:
+        return self.engine.dialect.name == "sqlite"
+
+    def fenced(self, fence: Callable[[Session], None]) -> "Database":
+        return replace(self, fence=fence)
+
+    def read(self) -> Session:
+        return Session(self.engine, expire_on_commit=False)
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction. Never call GitHub, git or a model inside it."""
+        with self._writer, self.read() as session, session.begin():
+            if self.is_sqlite:
+                session.connection().exec_driver_sql("BEGIN IMMEDIATE")
+            self.fence(session)
+            yield session
+        if job_ids := session.info.get(_JOBS_TO_ANNOUNCE):
+            self.announce(job_ids)
+
+    def erase_deleted(self) -> None:
+        """Deleted rows linger in SQLite's write-ahead log until it is cut."""
+        if self.is_sqlite:
+            with self._writer, self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def announce_after_commit(session: Session, job_ids: Sequence[str]) -> None:
+    session.info.setdefault(_JOBS_TO_ANNOUNCE, []).extend(job_ids)
+
+
+def upsert(session: Session, table: type[Record]) -> sqlite.Insert | postgresql.Insert:
+    """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    dialect = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
+    return dialect.insert(table.__table__)  # type: ignore[no-any-return]
+
+
+def open_database(url: str) -> Database:
+    """Connect, and apply the migrations that the database lacks."""
+    try:
+        engine = _create_engine(url)
+        ensure_schema(engine)
+    except ArgumentError as error:
+        raise UserError(f"The database's address cannot be read. {_MEND}") from error
+    except DBAPIError as error:
+        cause = str(error.orig).strip().splitlines()[0]
+        raise UserError(f"Cannot open the database: {cause}. {_MEND}") from error
+    writer = threading.RLock() if engine.dialect.name == "sqlite" else nullcontext()
+    return Database(engine, _writer=writer)
+
+
+def _create_engine(address: str) -> Engine:
+    url = make_url(address)
+    # Parameters hold source and prompts, which must stay out of logs.
+    shared: dict[str, Any] = {"hide_parameters": True, "pool_size": 16, "max_overflow": 32}
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            pool_pre_ping=True,
+            # A frozen worker must not hold its locks for longer than a lease would last.
+            connect_args={
+                "connect_timeout": 5,
+                "options": "-c idle_in_transaction_session_timeout=10s",
+            },
+            **shared | {"pool_size": 4},
+        )
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise UserError(f"That kind of database cannot be used. {_MEND}")
+    engine = create_engine(url, connect_args={"timeout": 8, "isolation_level": None}, **shared)
+    event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def _configure_sqlite(connection: sqlite3.Connection, record: object) -> None:
+    for pragma in _SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")

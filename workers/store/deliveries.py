@@ -1,0 +1,43 @@
+"""Webhook deliveries: each is stored once, together with the job that routes it."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import update
+from sqlalchemy.orm import Session
+
+from workers.store.database import Database, announce_after_commit, upsert
+from workers.store.jobs import JobKind, job_id
+from workers.store.records import Delivery, Job
+
+
+class Arrival(NamedTuple):
+    id: str
+    event: str
+    body: bytes
+
+
+def store_deliveries(database: Database, arrivals: Sequence[Arrival], *, announced: bool) -> None:
+    """One commit for all. Unless `announced`, a worker's next sweep finds the jobs."""
+    now = time.time()
+    job_ids = [job_id(JobKind.ROUTE, arrival.id) for arrival in arrivals]
+    times = {"due_at": now, "announced_at": now if announced else 0}
+    with database.write() as session:
+        connection = session.connection()
+        connection.execute(
+            upsert(session, Delivery).on_conflict_do_nothing(),
+            [{**arrival._asdict(), "received_at": now} for arrival in arrivals],
+        )
+        connection.execute(
+            upsert(session, Job).on_conflict_do_nothing(),
+            [{"id": identifier, **times} for identifier in job_ids],
+        )
+        if announced:
+            announce_after_commit(session, job_ids)
+
+
+def mark_routed(session: Session, delivery_id: str, outcome: str) -> None:
+    session.execute(
+        update(Delivery).where(Delivery.id == delivery_id).values(outcome=outcome, body=None)
+    )

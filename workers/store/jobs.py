@@ -1,0 +1,158 @@
+"""The job table: asking for work, claiming it with a lease, and finding what is due."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sqlalchemy import case, select, update
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from workers.store.database import Database, announce_after_commit, upsert
+from workers.store.records import Job
+
+_SWEEP_BATCH = 200
+
+
+class JobKind(StrEnum):
+    ROUTE = "route"
+    RUN = "run"
+    RECONCILE = "reconcile"
+    WIND_UP = "wind_up"
+    EXPIRE = "expire"
+    TIDY = "tidy"
+
+    @property
+    def queue(self) -> str:
+        """Short jobs have workers of their own, so `stop` and approvals never wait for a run."""
+        return "long" if self is JobKind.RUN else "short"
+
+
+class LeaseLostError(Exception):
+    """Another worker may be doing this job, so this one must record nothing more."""
+
+
+def job_id(kind: JobKind, subject: object) -> str:
+    return f"{kind}:{subject}"
+
+
+def kind_of(job_id: str) -> JobKind:
+    return JobKind(job_id.partition(":")[0])
+
+
+@dataclass(frozen=True)
+class Lease:
+    job_id: str
+    token: str
+    seconds: float
+    retries: int
+    crashes: int
+
+    @property
+    def subject(self) -> str:
+        return self.job_id.partition(":")[2]
+
+    def renew(self, session: Session) -> None:
+        """Also the fence: the row stays locked, and so unclaimable, until the transaction ends."""
+        renewed = session.connection().execute(
+            update(Job)
+            .where(Job.id == self.job_id, Job.lease == self.token)
+            .values(leased_until=time.time() + self.seconds)
+        )
+        if not renewed.rowcount:
+            raise LeaseLostError(self.job_id)
+
+
+def enqueue(
+    session: Session,
+    kind: JobKind,
+    subject: object,
+    *,
+    due_at: float | None = None,
+    lane: str | None = None,
+) -> None:
+    """Safe to repeat. A job that is running runs again; one that waits to retry keeps waiting."""
+    identifier = job_id(kind, subject)
+    session.execute(
+        upsert(session, Job)
+        .values(id=identifier, due_at=due_at or time.time(), lane=lane)
+        .on_conflict_do_update(index_elements=[Job.id], set_={"again": True})
+    )
+    if due_at is None:
+        announce_after_commit(session, [identifier])
+
+
+def claim(database: Database, job_id: str, seconds: float, lane_slots: int) -> Lease | None:
+    """None if the job is done, not due, held by a live lease, or its lane is full."""
+    try:
+        with database.write() as session:
+            job = session.get(Job, job_id, with_for_update={"skip_locked": True})
+            now = time.time()
+            if job is None or job.due_at > now or (job.leased_until or 0) > now:
+                return None
+            if job.lane and not job.slot:
+                job.slot = _free_slot(session, job.lane, lane_slots)
+                if job.slot is None:
+                    return None
+            if job.lease is not None:
+                job.crashes += 1
+            job.lease, job.leased_until, job.again = secrets.token_hex(8), now + seconds, False
+            return Lease(job.id, job.lease, seconds, job.retries, job.crashes)
+    except IntegrityError:
+        # Another worker took the same slot first.
+        return claim(database, job_id, seconds, lane_slots)
+
+
+def _free_slot(session: Session, lane: str, count: int) -> str | None:
+    slots = [f"{lane}#{index}" for index in range(count)]
+    taken = set(session.scalars(select(Job.slot).where(Job.slot.in_(slots))))
+    return next((slot for slot in slots if slot not in taken), None)
+
+
+def finish(database: Database, lease: Lease) -> None:
+    with database.fenced(lease.renew).write() as session:
+        job = session.get_one(Job, lease.job_id)
+        _release(session, job)
+        if job.again:
+            job.retries = job.crashes = 0
+            announce_after_commit(session, [job.id])
+        else:
+            session.delete(job)
+
+
+def postpone(database: Database, lease: Lease, seconds: float, *, crashed: bool) -> None:
+    with database.fenced(lease.renew).write() as session:
+        job = session.get_one(Job, lease.job_id)
+        _release(session, job)
+        job.due_at, job.announced_at = time.time() + seconds, 0
+        job.retries += 1
+        job.crashes += crashed
+
+
+def _release(session: Session, job: Job) -> None:
+    if job.slot:
+        waiting = select(Job.id).where(
+            Job.lane == job.lane, Job.lease.is_(None), Job.due_at <= time.time()
+        )
+        announce_after_commit(session, list(session.scalars(waiting.order_by(Job.due_at).limit(1))))
+    job.lease = job.leased_until = job.slot = None
+
+
+def sweep(database: Database, repeat_seconds: float) -> Sequence[str]:
+    """Announce what is due and unheld, and again every so often in case the broker lost it."""
+    now = time.time()
+    ready_since = case((Job.leased_until.is_(None), Job.due_at), else_=Job.leased_until)
+    unheard = (Job.announced_at < ready_since) | (Job.announced_at <= now - repeat_seconds)
+    due = select(Job.id).where(ready_since <= now, unheard)
+    with database.read() as session:
+        job_ids = list(session.scalars(due.order_by(Job.announced_at).limit(_SWEEP_BATCH)))
+    if job_ids:
+        with database.write() as session:
+            free = select(Job.id).where(Job.id.in_(job_ids)).with_for_update(skip_locked=True)
+            session.connection().execute(
+                update(Job).where(Job.id.in_(free)).values(announced_at=now)
+            )
+            announce_after_commit(session, job_ids)
+    return job_ids

@@ -1,0 +1,38 @@
+"""A thread's memory: load and clear. The journal appends to it."""
+
+from dataclasses import replace
+
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import Session
+
+from workers.domain.attempt import Account
+from workers.domain.journal import Memory
+from workers.domain.task import Task
+from workers.store.records import Question, Request, Run, SavedTurn, Thread
+
+
+def load_memory(session: Session, run: Run) -> Memory:
+    in_thread = SavedTurn.thread_id == run.thread_id
+    compacted = select(func.max(SavedTurn.id)).where(in_thread, SavedTurn.replaces_history)
+    turns = session.scalars(
+        select(SavedTurn)
+        .where(in_thread, SavedTurn.id >= (session.scalar(compacted) or 0))
+        .order_by(SavedTurn.id)
+    ).all()
+    state = turns[-1].state if turns and turns[-1].run_id == run.id else None
+    return Memory(tuple(turn.messages for turn in turns), state)
+
+
+def clear_memory(session: Session, thread: Thread) -> None:
+    """Delete every message, task text and unpublished patch. Costs and the audit log stay."""
+    session.execute(delete(SavedTurn).filter_by(thread_id=thread.id))
+    session.execute(update(Request).filter_by(thread_id=thread.id).values(task=None))
+    for run in session.scalars(select(Run).filter_by(thread_id=thread.id, forgotten=False)):
+        session.execute(delete(Question).filter_by(run_id=run.id))
+        run.task, run.patch, run.forgotten = Task(run.kind, run.title), "", True
+        if run.attempt is not None:
+            # The proof stays, since the pull request's handoff rests on it.
+            run.attempt = replace(
+                run.attempt, patch="", offered_patch="", log=None, account=Account()
+            )
+    thread.read_outsiders = False

@@ -1,0 +1,275 @@
+"""Every table. Times are seconds since the epoch. A change here needs a migration."""
+
+import enum
+import time
+from typing import Annotated, Any, ClassVar
+
+from sqlalchemy import BigInteger, Double, Enum, ForeignKey, Index, MetaData, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from workers.domain.approvals import ApprovalRequest, Decision
+from workers.domain.attempt import Attempt
+from workers.domain.proof import Verdict
+from workers.domain.runs import RunState
+from workers.domain.task import Task, TaskKind
+from workers.domain.threads import (
+    BRANCH_PREFIX,
+    Footing,
+    Moment,
+    Publication,
+    ThreadKind,
+)
+from workers.store.columns import Json, Serial, Words
+
+RowId = Annotated[int, mapped_column(Serial, primary_key=True)]
+Name = Annotated[str, mapped_column(primary_key=True)]
+Now = Annotated[float, mapped_column(default=time.time)]
+Count = Annotated[int, mapped_column(default=0)]
+Flag = Annotated[bool, mapped_column(default=False)]
+InRepository = Annotated[
+    int, mapped_column(ForeignKey("repositories.id", ondelete="CASCADE"), index=True)
+]
+InThread = Annotated[int, mapped_column(ForeignKey("threads.id", ondelete="CASCADE"), index=True)]
+InRun = Annotated[str, mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), index=True)]
+
+
+class Record(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: Words,
+        int: BigInteger,
+        float: Double,
+        enum.Enum: Enum(
+            enum.Enum,
+            native_enum=False,
+            length=32,
+            values_callable=lambda members: [member.value for member in members],
+        ),
+        **{
+            shape: Json(shape)
+            for shape in (ApprovalRequest, Attempt, Footing, Moment, Publication, Task)
+        },
+    }
+
+
+class Delivery(Record):
+    __tablename__ = "deliveries"
+
+    id: Mapped[Name]
+    event: Mapped[str]
+    # Dropped once routed: it holds people's text, and only the id is needed to spot a repeat.
+    body: Mapped[bytes | None]
+    received_at: Mapped[Now] = mapped_column(index=True)
+    # What routing did with it; None while it waits.
+    outcome: Mapped[str | None]
+
+
+class Job(Record):
+    """Work that is due or running. A finished job is deleted, so the table stays small."""
+
+    __tablename__ = "jobs"
+
+    # `kind:subject`, so that asking twice for the same work gives one job.
+    id: Mapped[Name]
+    due_at: Mapped[Now]
+    announced_at: Mapped[Now]
+    # Asked for again while it ran, so it runs once more.
+    again: Mapped[Flag]
+    # Jobs of one lane share a few slots, and `slot` is the one that this job holds.
+    lane: Mapped[str | None]
+    slot: Mapped[str | None] = mapped_column(unique=True)
+    lease: Mapped[str | None]
+    leased_until: Mapped[float | None]
+    retries: Mapped[Count]
+    # Tries that ended in a fault of ours or a dead worker.
+    crashes: Mapped[Count]
+
+
+class Repository(Record):
+    __tablename__ = "repositories"
+
+    # GitHub's id; a local repository has a negative one.
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    installation_id: Mapped[int] = mapped_column(index=True)
+    name: Mapped[str]
+
+
+class Thread(Record):
+    __tablename__ = "threads"
+    __table_args__ = (
+        UniqueConstraint("repository_id", "kind", "name"),
+        Index(None, "repository_id", "pull_number"),
+        {"sqlite_autoincrement": True},
+    )
+
+    id: Mapped[RowId]
+    repository_id: Mapped[InRepository]
+    kind: Mapped[ThreadKind]
+    name: Mapped[str]
+    # The issue or person's pull request on which it was asked for.
+    number: Mapped[int | None]
+    # Counts the thread's pull requests; each has a branch of its own.
+    generation: Mapped[int] = mapped_column(default=1)
+    pull_number: Mapped[int | None]
+    pull_state: Mapped[str | None]
+    # The run whose tree was last pushed.
+    published_run_id: Mapped[str | None]
+    # The pull request's head, as of the last reconcile.
+    shown_head: Mapped[str | None] = mapped_column(index=True)
+    shown_tree: Mapped[str | None]
+    # The bot marked the pull request ready, and must take that back if the approval goes.
+    readied: Mapped[Flag]
+    # Counts reconciles, which tells their edits apart.
+    revision: Mapped[Count]
+    read_outsiders: Mapped[Flag]
+    stopped: Mapped[Moment | None]
+
+    @property
+    def branch(self) -> str:
+        suffix = f"-{self.generation}" if self.generation > 1 else ""
+        return f"{BRANCH_PREFIX}{self.kind}-{self.name}{suffix}"
+
+
+class Run(Record):
+    __tablename__ = "runs"
+
+    id: Mapped[Name]
+    repository_id: Mapped[InRepository]
+    thread_id: Mapped[InThread]
+    generation: Mapped[int]
+    # The thread's id until the run is done: one live run for each thread.
+    live_in: Mapped[int | None] = mapped_column(unique=True)
+    kind: Mapped[TaskKind]
+    state: Mapped[RunState] = mapped_column(index=True)
+    note: Mapped[str] = mapped_column(default="")
+    title: Mapped[str]
+    actor: Mapped[str]
+    # The issue or pull request on which it was asked for.
+    number: Mapped[int | None]
+    task: Mapped[Task]
+    footing: Mapped[Footing | None]
+    patch: Mapped[str] = mapped_column(default="")
+    stop_reason: Mapped[str | None]
+    attempt: Mapped[Attempt | None]
+    verdict: Mapped[Verdict | None]
+    # Recorded before it is pushed.
+    commit: Mapped[str | None]
+    publication: Mapped[Publication | None]
+    forgotten: Mapped[Flag]
+    created_at: Mapped[Now] = mapped_column(index=True)
+    finished_at: Mapped[float | None]
+
+
+class Request(Record):
+    """Something that a maintainer asked for. It waits until a run takes it."""
+
+    __tablename__ = "requests"
+    __table_args__ = (UniqueConstraint("thread_id", "source"),)
+
+    id: Mapped[RowId]
+    thread_id: Mapped[InThread]
+    # The comment, review, label or failure that asked.
+    source: Mapped[str]
+    actor: Mapped[str]
+    number: Mapped[int | None]
+    moment: Mapped[Moment]
+    # None once it is cancelled or forgotten.
+    task: Mapped[Task | None]
+    run_id: Mapped[str | None] = mapped_column(index=True)
+    # Its place among what the run took in while it worked; None if the run began with it.
+    follow_up: Mapped[int | None]
+
+
+class SavedTurn(Record):
+    __tablename__ = "turns"
+
+    id: Mapped[RowId]
+    thread_id: Mapped[InThread]
+    run_id: Mapped[InRun]
+    messages: Mapped[bytes]
+    state: Mapped[str]
+    replaces_history: Mapped[Flag]
+    created_at: Mapped[Now]
+
+
+class ModelCharge(Record):
+    """One model request: what was reserved for it, until it is settled."""
+
+    __tablename__ = "charges"
+
+    id: Mapped[RowId]
+    run_id: Mapped[InRun]
+    day: Mapped[str]
+    input_tokens: Mapped[int]
+    output_tokens: Mapped[int]
+    cost_usd: Mapped[float | None]
+
+
+class DailySpend(Record):
+    __tablename__ = "daily_spend"
+
+    day: Mapped[Name]
+    # 0 is the total over all repositories.
+    repository_id: Mapped[int] = mapped_column(primary_key=True)
+    usd: Mapped[float]
+
+
+class Question(Record):
+    """A request that waits for `/drafthand allow` or `deny`."""
+
+    __tablename__ = "approval_requests"
+
+    # What a person types after `allow`.
+    id: Mapped[Name]
+    run_id: Mapped[InRun]
+    request: Mapped[ApprovalRequest]
+    decision: Mapped[Decision]
+    decided_by: Mapped[str | None]
+    message: Mapped[str] = mapped_column(default="")
+    expires_at: Mapped[float]
+
+
+class TreeApproval(Record):
+    """The tree that an approving review was given for. Whether it stands is asked of GitHub."""
+
+    __tablename__ = "approvals"
+
+    review_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    thread_id: Mapped[InThread]
+    approver: Mapped[str]
+    tree: Mapped[str]
+
+
+class Operation(Record):
+    """A side effect. The row exists before the call, and has its result after."""
+
+    __tablename__ = "operations"
+
+    id: Mapped[Name]
+    repository_id: Mapped[InRepository]
+    result: Mapped[str | None]
+    started_at: Mapped[Now] = mapped_column(index=True)
+
+
+class AuditRow(Record):
+    """Outlives the repository that it tells of, so it has no foreign keys."""
+
+    __tablename__ = "audit"
+
+    id: Mapped[RowId]
+    at: Mapped[Now]
+    actor: Mapped[str]
+    tenant: Mapped[int]
+    repository: Mapped[str]
+    run_id: Mapped[str | None] = mapped_column(index=True)
+    action: Mapped[str]
+    target: Mapped[str]
+    outcome: Mapped[str]
+    operation_id: Mapped[str | None]

@@ -1,0 +1,51 @@
+"""Threads and their repositories."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from workers.domain.threads import ThreadKind
+from workers.store.database import upsert
+from workers.store.records import Repository, Request, Thread
+
+
+def ensure_repository(session: Session, id: int, installation_id: int, name: str) -> Repository:
+    """A repository's records follow it through renames and transfers."""
+    facts = {"installation_id": installation_id, "name": name}
+    session.execute(
+        upsert(session, Repository)
+        .values(id=id, **facts)
+        .on_conflict_do_update(index_elements=[Repository.id], set_=facts)
+    )
+    return session.get_one(Repository, id, populate_existing=True)
+
+
+def ensure_thread(
+    session: Session, repository_id: int, kind: ThreadKind, name: str, number: int | None
+) -> Thread:
+    """The thread, locked."""
+    identity = {"repository_id": repository_id, "kind": kind, "name": name}
+    session.execute(
+        upsert(session, Thread).values(**identity, number=number).on_conflict_do_nothing()
+    )
+    return session.scalars(select(Thread).filter_by(**identity).with_for_update()).one()
+
+
+def lock_thread(session: Session, thread_id: int) -> Thread:
+    """Whoever changes a thread's runs, requests or questions takes this lock first."""
+    return session.get_one(Thread, thread_id, with_for_update=True)
+
+
+def find_thread(session: Session, repository_id: int, kind: ThreadKind, name: str) -> Thread | None:
+    return session.scalar(
+        select(Thread).filter_by(repository_id=repository_id, kind=kind, name=name)
+    )
+
+
+def thread_of_pull(session: Session, repository_id: int, number: int) -> Thread | None:
+    """The thread whose own pull request this is."""
+    return session.scalar(select(Thread).filter_by(repository_id=repository_id, pull_number=number))
+
+
+def requesters_of(session: Session, thread_id: int) -> set[str]:
+    """Whoever started or steered the thread's work."""
+    return set(session.scalars(select(Request.actor).filter_by(thread_id=thread_id)))
