@@ -1,0 +1,45 @@
+"""Writes a tree's files to a folder: exact bytes and modes, whatever .gitattributes says."""
+
+import os
+from pathlib import Path
+
+from workers.attempt.workspace.limits import MAX_CHECKOUT_BYTES, MEGABYTE
+from workers.attempt.workspace.mirror import Mirror
+from workers.attempt.workspace.trees import EXECUTABLE, LINK, SUBMODULE, Entries
+from workers.domain.errors import UserError
+
+
+def write_files(mirror: Mirror, entries: Entries, destination: Path) -> None:
+    size = sum(entry.size for entry in entries.values())
+    if size > MAX_CHECKOUT_BYTES:
+        raise UserError(
+            f"The checkout would take {size // MEGABYTE:,} MB, over the limit of "
+            f"{MAX_CHECKOUT_BYTES // MEGABYTE:,} MB. Narrow `paths.read` in .github/drafthand.yml."
+        )
+    folders = {
+        path if entry.mode == SUBMODULE else path.rpartition("/")[0]
+        for path, entry in entries.items()
+    }
+    # Every folder comes first and nothing is overwritten, so no write can pass through a link.
+    for folder in sorted({"", *folders}):
+        (destination / folder).mkdir(parents=True, exist_ok=True)
+    files = {path: entry for path, entry in entries.items() if entry.mode != SUBMODULE}
+    contents = mirror.read_blobs(entry.blob for entry in files.values())
+    root = os.open(destination, os.O_DIRECTORY)
+    try:
+        for (path, entry), content in zip(files.items(), contents, strict=True):
+            if entry.mode == LINK:
+                os.symlink(content, os.fsencode(path), dir_fd=root)
+            else:
+                _write_file(root, path, content, 0o755 if entry.mode == EXECUTABLE else 0o644)
+    finally:
+        os.close(root)
+
+
+def _write_file(root: int, path: str, content: bytes, permissions: int) -> None:
+    file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions, dir_fd=root)
+    try:
+        while content:
+            content = content[os.write(file, content) :]
+    finally:
+        os.close(file)

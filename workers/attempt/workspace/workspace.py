@@ -1,0 +1,86 @@
+"""A run's files: the base commit plus a patch, held as a tree in the mirror."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from workers.attempt.workspace.capture import capture_changes
+from workers.attempt.workspace.checkout import write_files
+from workers.attempt.workspace.diffs import display_between
+from workers.attempt.workspace.errors import PatchRefused, PathMissing, PathNotAllowed
+from workers.attempt.workspace.limits import MAX_REPOSITORY_FILES
+from workers.attempt.workspace.mirror import Mirror
+from workers.attempt.workspace.rules import PathRules
+from workers.attempt.workspace.view import View
+from workers.domain.attempt import FileChange
+from workers.domain.errors import UserError
+
+__all__ = ["PatchRefused", "PathMissing", "PathNotAllowed", "Workspace"]
+
+
+class Workspace:
+    """Nothing is on disk until a command needs a checkout. Withheld paths stay as in the base."""
+
+    def __init__(self, mirror: Mirror, base: str, rules: PathRules, scratch: Path) -> None:
+        self.mirror = mirror
+        self.base = base
+        self.rules = rules
+        self.base_tree = mirror.tree_of(base)
+        self._view = View(mirror, rules, self.base_tree)
+        if len(self._view.entries) > MAX_REPOSITORY_FILES:
+            raise UserError(
+                f"The repository has {len(self._view.entries):,} files, and drafthand works on "
+                f"up to {MAX_REPOSITORY_FILES:,}. Use it on a smaller repository."
+            )
+
+    @property
+    def tree(self) -> str:
+        return self._view.tree
+
+    def restore(self, patch: str) -> None:
+        """Become the base plus a patch that was saved earlier."""
+        self.reset_to(self.mirror.patched(self.base_tree, patch))
+
+    def reset_to(self, tree: str) -> None:
+        self._view = self._view_of(tree)
+
+    def patch(self) -> str:
+        return self.mirror.diff(self.base_tree, self.tree)
+
+    def changes(self) -> tuple[FileChange, ...]:
+        return self.mirror.changes(self.base_tree, self.tree)
+
+    def visible_diff(self) -> str:
+        """The patch as the tools may see it, for reading."""
+        paths = (path for change in self.changes() for path in (change.old_path, change.path))
+        readable = [path for path in paths if path and self.rules.readable(path)]
+        visible = self.mirror.overlay(self.base_tree, self.tree, readable)
+        return display_between(self.mirror.git, self.base_tree, visible) if readable else ""
+
+    def files(self) -> tuple[str, ...]:
+        return self._view.files
+
+    def read(self, path: str) -> bytes:
+        return self._view.content(*self._view.locate(path))
+
+    def is_folder(self, path: str) -> bool:
+        return self._view.is_folder(path)
+
+    def list_folder(self, path: str) -> tuple[str, ...]:
+        return self._view.list_folder(path)
+
+    def checkout(self, tree: str, destination: Path) -> None:
+        """Write the checked-out paths of a tree into a new or empty folder."""
+        entries = self.mirror.entries(tree).items()
+        allowed = {path: entry for path, entry in entries if self.rules.checked_out(path)}
+        write_files(self.mirror, allowed, destination)
+
+    def capture(self, tree: str, folder: Path, only: Collection[str] | None = None) -> str:
+        """`tree` with what a command that has ended changed in its checkout."""
+        return capture_changes(self._view_of(tree), folder, only)
+
+    def close(self) -> None:
+        self.mirror.close()
+
+    def _view_of(self, treeish: str) -> View:
+        tree = self.mirror.tree_of(treeish)
+        return self._view if tree == self.tree else View(self.mirror, self.rules, tree)
