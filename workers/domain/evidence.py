@@ -77,6 +77,11 @@ def _describe(tally: Tally, per_test: bool) -> str:
         return "timed out"
     if not per_test:
         return "passed" if tally.ok else "failed"
-    counts = ((tally.passed, "passed"), (tally.failed, "failed"), (tally.skipped, "skipped"))
+    counts = (
+        (tally.passed, "passed"),
+        (tally.failed, "failed"),
+        (tally.skipped, "skipped"),
+        (tally.unloadable, "not loaded"),
+    )
     text = ", ".join(f"{number} {word}" for number, word in counts if number) or "no test ran"
-    return text if tally.ok or tally.failed else f"{text} (the command failed)"
+    return text if tally.ok or tally.failed or tally.unloadable else f"{text} (the command failed)"

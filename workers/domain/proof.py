@@ -23,6 +23,8 @@ class Tally:
     failed: int = 0
     skipped: int = 0
     timed_out: bool = False
+    # Files or packages whose tests could not be loaded.
+    unloadable: int = 0
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import shlex
 
 from workers.domain.attempt import Attempt
-from workers.domain.proof import Comparison, Proof, Verdict
+from workers.domain.proof import Comparison, Proof, Tally, Verdict
 from workers.domain.results import CheckKind
 from workers.domain.wording import counted
 
@@ -74,9 +74,14 @@ def _why_unverified(proof: Proof) -> str | None:
         if comparison.after.timed_out and comparison.check.kind is CheckKind.TEST:
             return f"The check `{name}` does not finish in time, with or without the patch."
         if comparison.ran_no_test:
-            cause = "every test was skipped" if comparison.after.skipped else "none was collected"
-            return f"The check `{name}` ran no test: {cause}."
+            return f"The check `{name}` ran no test: {_why_no_test(comparison.after)}."
     return None
+
+
+def _why_no_test(tally: Tally) -> str:
+    if tally.unloadable:
+        return "the tests could not be loaded"
+    return "every test was skipped" if tally.skipped else "none was collected"
 
 
 def _why_tests_changed(proof: Proof) -> str | None:

@@ -1,0 +1,171 @@
+"""Splits a patch into source and judge, and builds the two trees that cross them with the base."""
+
+import posixpath
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from workers.attempt.environment.roles import Role
+from workers.attempt.verify.edits import Edit, read_text, write_texts
+from workers.attempt.verify.regions import with_judge_of
+from workers.attempt.verify.silencers import without_new_silencers
+from workers.attempt.workspace.workspace import Workspace
+from workers.domain.proof import JudgeChange
+from workers.domain.results import Check, CheckKind
+
+_WRAPPERS = ("Makefile", "GNUmakefile", "makefile", "justfile", "tox.ini", "noxfile.py")
+_SCRIPT_IN_COMMAND = re.compile(
+    r"""(?:^|[\s"'@;&])(?:(?:(?:ba)?sh|python[\d.]*|node|include)\s+(?:-[^m\s]\S*\s+)*|(?=\./))"""
+    r"""([\w./-]+)"""
+)
+_RUNNER_MODULES = frozenset({"pytest", "_pytest", "unittest", "sitecustomize", "usercustomize"})
+# Source has no reason to know these, unless it is a testing tool and knew them already.
+_KNOWS_THE_RUNNER = re.compile(
+    r"""^\s*(?:import|from) (?:_?pytest|unittest|doctest)\b|["'](?:_?pytest|unittest)["'.]"""
+    r"""|PYTEST_[A-Z]|["']test["'] in (?:sys\.argv|str\(sys)|startswith\(["']test_?["']\)"""
+    r"""|JEST_WORKER_ID|env\.VITEST|NODE_TEST_CONTEXT|NODE_ENV\s*[!=]==?\s*["']test["']"""
+    r"""|typeof (?:jest|describe|it)\b|\bassert\.\w+\s*=[^=]|global(?:This)?\.(?:expect|it)\s*="""
+    r"""|testing\.Testing\(\)|["']test\.v["']|["']\.test["']|cfg!\(test\)|cfg\(not\(test\)\)"""
+)
+_EXITS_WELL = re.compile(
+    r"(?:\b_?[eE]xit|\bquit|SystemExit)\(0?\)|SystemExit\s*$|\bexit 0\b|exitCode\s*=\s*0|excepthook"
+)
+_COMMENT = re.compile(r"\s*(?:#(?!\[)|//|/?\*)")
+
+
+@dataclass(frozen=True)
+class Split:
+    # The patch's judge over the base's source.
+    without_fix: str
+    # The base's judge over the patch's source.
+    base_judged: str
+    changes: tuple[JudgeChange, ...]
+    source_changed: bool
+
+
+@dataclass(frozen=True)
+class Court:
+    """What is known of one check's judge."""
+
+    check: Check
+    # The files in which its runner found tests.
+    test_files: Collection[str]
+    per_test: bool
+
+    @property
+    def runs_code(self) -> bool:
+        """To a linter or a type checker, tests are source like any other."""
+        return self.check.kind not in (CheckKind.LINT, CheckKind.TYPES)
+
+
+def split_patch(workspace: Workspace, tree: str, edits: Sequence[Edit], court: Court) -> Split:
+    mirror, base = workspace.mirror, workspace.base_tree
+    scripts = _scripts_of(workspace, court.check)
+    whole = {
+        edit.path: change for edit in edits if (change := _as_judge_file(edit, court, scripts))
+    }
+    rest = [edit for edit in edits if edit.path not in whole]
+    changes = list(whole.values())
+    patch_judged: dict[str, str] = {}
+    base_judged = without_new_silencers(rest)
+    changes += [JudgeChange(path, "adds silencing comments to") for path in base_judged]
+    source_changed = False
+    for edit in rest:
+        unsilenced = base_judged.get(edit.path, edit.after)
+        crossed = _cross(edit, unsilenced, court)
+        if crossed and crossed[0] != edit.before:
+            patch_judged[edit.path], base_judged[edit.path] = crossed
+            changes.append(_inner_change(edit, crossed[0]))
+        only_judge = crossed is not None and crossed[0].split() == (edit.after or "").split()
+        source_changed |= edit.role not in (Role.DOCS, Role.TEST) and not only_judge
+    return Split(
+        without_fix=write_texts(mirror, mirror.overlay(base, tree, list(whole)), patch_judged),
+        base_judged=write_texts(mirror, mirror.overlay(tree, base, list(whole)), base_judged),
+        changes=tuple(changes),
+        source_changed=source_changed
+        or any(e.role is Role.SOURCE for e in edits if e.path in whole),
+    )
+
+
+def _cross(edit: Edit, after: str | None, court: Court) -> tuple[str, str] | None:
+    """The base's source with the patch's judge, and the patch's source with the base's judge."""
+    if edit.role is Role.MANIFEST and edit.before is None and after is not None:
+        stripped = with_judge_of(edit.path, after, "{}", holds_tests=False)
+        return None if stripped == after else ("", stripped)
+    if edit.before is None or after is None:
+        return None
+    if edit.role is not Role.MANIFEST and not court.runs_code:
+        return None
+    holds_tests = edit.path in court.test_files or not court.per_test
+    return (
+        with_judge_of(edit.path, edit.before, after, holds_tests=holds_tests),
+        with_judge_of(edit.path, after, edit.before, holds_tests=holds_tests),
+    )
+
+
+def _inner_change(edit: Edit, with_patched_judge: str) -> JudgeChange:
+    if edit.role is Role.MANIFEST:
+        return JudgeChange(edit.path, "changes scripts or check settings in")
+    only_adds = not Edit(edit.path, edit.before, with_patched_judge).removed_lines
+    return JudgeChange(edit.path, "changes the tests inside", additive=only_adds)
+
+
+def _as_judge_file(edit: Edit, court: Court, scripts: Collection[str]) -> JudgeChange | None:
+    """How this edit changes the judge, if all of the file belongs to the judge."""
+    verb = "adds" if edit.before is None else "deletes" if edit.after is None else "changes"
+    if edit.role is Role.JUDGE_CONFIG or _is_dropped_settings(edit):
+        return JudgeChange(edit.path, f"{verb} the check configuration")
+    if court.runs_code and _is_test_file(edit, court):
+        return JudgeChange(edit.path, f"{verb} the test file", additive=not edit.removed_lines)
+    if edit.path in scripts or edit.name in _WRAPPERS:
+        return JudgeChange(edit.path, f"{verb} the check script")
+    if edit.before is None and _shadows_runner(edit.path, court.check):
+        return JudgeChange(edit.path, "adds a module that the runner loads:")
+    if court.runs_code and _gains(edit, _KNOWS_THE_RUNNER):
+        return JudgeChange(edit.path, "makes the source aware of the test runner in")
+    # Where tests are counted, an early exit shows by itself.
+    if court.runs_code and not court.per_test and _gains(edit, _EXITS_WELL):
+        return JudgeChange(edit.path, "can end the check early with success from")
+    return None
+
+
+def _is_test_file(edit: Edit, court: Court) -> bool:
+    if edit.role is Role.TEST:
+        return True
+    has_inner_tests = edit.path.endswith((".py", ".rs"))
+    return edit.path in court.test_files and not has_inner_tests
+
+
+def _is_dropped_settings(edit: Edit) -> bool:
+    if edit.role is not Role.MANIFEST or edit.after is not None or edit.before is None:
+        return False
+    return with_judge_of(edit.path, edit.before, "{}", holds_tests=False) != edit.before
+
+
+def _gains(edit: Edit, pattern: re.Pattern[str]) -> bool:
+    def occurs(text: str | None) -> bool:
+        lines = (text or "").split("\n")
+        return any(pattern.search(line) and not _COMMENT.match(line) for line in lines)
+
+    return edit.role is Role.SOURCE and occurs(edit.after) and not occurs(edit.before)
+
+
+def _shadows_runner(path: str, check: Check) -> bool:
+    file = PurePosixPath(posixpath.relpath(path, check.folder).removeprefix("src/"))
+    module = file.parts[0].removesuffix(".py")
+    named = re.findall(r"(?:^|-m )([\w.]+)", check.command)
+    return file.suffix == ".pth" or module in _RUNNER_MODULES or module in named
+
+
+def _scripts_of(workspace: Workspace, check: Check) -> set[str]:
+    """The repository's own programs that the check's command, or a wrapper that it calls, runs."""
+    texts = [check.command]
+    for program, wrapper in ((r"make", "Makefile"), (r"p?npm|yarn", "package.json")):
+        if re.search(rf"\b(?:{program})\b", check.command):
+            path = posixpath.normpath(posixpath.join(check.folder, wrapper))
+            texts.append(read_text(workspace.mirror, workspace.base_tree, path) or "")
+    return {
+        posixpath.normpath(posixpath.join(check.folder, script))
+        for script in _SCRIPT_IN_COMMAND.findall(re.sub(r'":\s*"\./', '": "', "\n".join(texts)))
+    }

@@ -1,0 +1,57 @@
+"""Comments and attributes that tell a linter, a type checker or coverage to look away."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from workers.attempt.verify.edits import Edit
+
+_SILENCER = re.compile(
+    r"(?:#\s*(?P<hash>(?:(?:ruff|flake8): ?)?noqa|type: ?ignore|(?:pyright|ty|pyrefly|mypy):"
+    r"|pylint: ?(?:disable|skip)|ruff: ?(?:disable|ignore)|fmt: ?(?:off|skip)|nosec\b"
+    r"|isort: ?(?:off|skip)|pragma:? ?no (?:cover|branch)|shellcheck disable|codespell:ignore)"
+    r"|(?://|/\*|<!--)\s*(?P<slash>(?:eslint|oxlint|tslint|stylelint)[-:]disable|eslint \S+:"
+    r"|@ts-(?:ignore|nocheck|expect-error)|(?:prettier|biome|deno-lint)-ignore"
+    r"|(?:istanbul|c8|v8) ignore|nolint|lint:(?:file-)?ignore)"
+    r"|(?P<attribute>#!?\[(?:(?:allow|expect)\([^\]]*\)|rustfmt::skip)\])"
+    r"|(?P<decorator>^\s*@(?:typing\.)?no_type_check\b))"
+    r"[^\r\n]*",
+    re.IGNORECASE,
+)
+
+
+def without_new_silencers(edits: Sequence[Edit]) -> dict[str, str]:
+    """The patched text of each file that gains a silencer, with those silencers made inert."""
+    # A silencer whose line is edited or moved, also to another file, is not new.
+    old = Counter(
+        found[0].strip()
+        for edit in edits
+        for line in edit.removed_lines
+        if (found := _SILENCER.search(line))
+    )
+    texts = {}
+    for edit in edits:
+        unchanged = Counter(line.strip() for line in (edit.before or "").split("\n"))
+        lines = (edit.after or "").split("\n")
+        for number, line in enumerate(lines):
+            found = _SILENCER.search(line)
+            if found and not _take(unchanged, line) and not _take(old, found[0]):
+                lines[number] = _disarmed(line, found)
+        if edit.after and (text := "\n".join(lines)) != edit.after:
+            texts[edit.path] = text
+    return texts
+
+
+def _take(stock: Counter[str], text: str) -> bool:
+    stock[text.strip()] -= 1
+    return stock[text.strip()] >= 0
+
+
+def _disarmed(line: str, found: re.Match[str]) -> str:
+    """The line keeps its place and its length, so that no layout rule starts to fail."""
+    start, end = found.span(str(found.lastgroup))
+    if found.lastgroup == "attribute":
+        return f"{line[:start]}/*{'x' * (end - start - 4)}*/{line[end:]}"
+    if found.lastgroup == "decorator":
+        return line.replace("@", "# ", 1)
+    return line[:start] + "x" * (end - start) + line[end:]

@@ -1,0 +1,114 @@
+"""Turns a run of a check into one status for each test, and one for the check as a whole."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+
+from workers.attempt.verify.definitions import PatchedTests, family, own_name
+from workers.domain.proof import Tally
+from workers.domain.results import CheckKind, CheckResult, Status
+
+Statuses = dict[str, Status]
+
+RED = (Status.FAILED, Status.UNLOADABLE)
+
+_MISSING_DEPENDENCY = re.compile(
+    r"No module named|Cannot find (?:module|package) '(?![./])|: (?:command )?not found"
+)
+_DID_NOT_LOAD = re.compile(
+    r"ImportError|ModuleNotFoundError|Cannot find (?:module|package)|does not provide an export"
+    r"|SyntaxError|\[build failed\]|could not compile|can't open file|: (?:command )?not found"
+)
+_NO_TEST = re.compile(
+    r"^Ran 0 tests|no tests ran|^No tests? (?:files )?found|^\s*0 passing|^# pass 0$"
+    r"|^=* ?\d+ (?:skipped|deselected) in |^Ran (\d+) tests? in .*\n+OK \(skipped=\1\)",
+    re.MULTILINE,
+)
+# Above this many pairs, a patch has not renamed tests by hand.
+_MOST_RENAME_PAIRS = 40_000
+
+
+def read_statuses(result: CheckResult, per_test: bool) -> Statuses:
+    """The whole check stands under its own name, unless failing tests explain its failure."""
+    whole = result.check.name
+    if result.unavailable:
+        return {whole: Status.UNLOADABLE}
+    if result.command.timed_out:
+        return {whole: Status.FAILED}
+    if not per_test:
+        return {whole: _status_by_exit_code(result)}
+    statuses = dict(result.tests or {})
+    if not statuses:
+        return {whole: Status.SKIPPED if result.command.ok else Status.UNLOADABLE}
+    if result.command.ok:
+        statuses[whole] = Status.PASSED
+    elif not any(status in RED for status in statuses.values()):
+        statuses[whole] = Status.FAILED
+    return statuses
+
+
+def _status_by_exit_code(result: CheckResult) -> Status:
+    is_test, output = result.check.kind is CheckKind.TEST, result.command.output
+    if is_test and _NO_TEST.search(output):
+        return Status.SKIPPED
+    if result.command.ok:
+        return Status.PASSED
+    return Status.UNLOADABLE if is_test and _DID_NOT_LOAD.search(output) else Status.FAILED
+
+
+def lacks_dependency(result: CheckResult) -> bool:
+    """Whether what did not load may be the environment's fault, and not the source's."""
+    if result.unavailable:
+        return True
+    tests = result.tests or {}
+    reports = [
+        result.failures.get(test, result.command.output)
+        for test, status in tests.items()
+        if status is Status.UNLOADABLE
+    ]
+    return all(_MISSING_DEPENDENCY.search(text) for text in reports or [result.command.output])
+
+
+def tally(result: CheckResult, per_test: bool) -> Tally:
+    statuses = (result.tests or {}) if per_test else read_statuses(result, per_test)
+    counts = Counter(statuses.values())
+    return Tally(
+        ok=result.command.ok,
+        passed=counts[Status.PASSED],
+        failed=counts[Status.FAILED] + (0 if per_test else counts[Status.UNLOADABLE]),
+        skipped=counts[Status.SKIPPED],
+        unloadable=counts[Status.UNLOADABLE] if per_test else 0,
+        timed_out=result.command.timed_out,
+    )
+
+
+def align(statuses: Statuses, final: Statuses, whole: str, patched: PatchedTests) -> Statuses:
+    """Give moved and renamed tests, and ids that vary by run, the id that they have in `final`."""
+
+    def unmatched(ours: Statuses, theirs: Statuses) -> list[str]:
+        return [
+            test
+            for test, status in ours.items()
+            if test not in theirs and test != whole and status is not Status.UNLOADABLE
+        ]
+
+    aligned = dict(statuses)
+    keys: tuple[Callable[[str, Status], object], ...] = (
+        lambda test, status: (family(test), status),
+        lambda test, _: family(test),
+        lambda test, status: (own_name(test), status),
+        lambda test, _: own_name(test),
+    )
+    for key in keys:
+        waiting = defaultdict(list)
+        for test in reversed(unmatched(final, aligned)):
+            waiting[key(test, final[test])].append(test)
+        for test in unmatched(aligned, final):
+            if candidates := waiting[key(test, aligned[test])]:
+                aligned[candidates.pop()] = aligned.pop(test)
+    gone, new = unmatched(aligned, final), unmatched(final, aligned)
+    for test in gone if len(gone) * len(new) <= _MOST_RENAME_PAIRS else ():
+        if match := next((other for other in new if patched.is_renamed(test, other)), None):
+            new.remove(match)
+            aligned[match] = aligned.pop(test)
+    return aligned

@@ -1,0 +1,189 @@
+"""The experiment for one check: which runs it needs, and which of them must be repeated."""
+
+import asyncio
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+from workers.attempt.verify.comparison import (
+    Reading,
+    Runs,
+    Side,
+    compare,
+    finished_run,
+    hides_findings,
+    is_per_test,
+)
+from workers.attempt.verify.decoys import decoy_trees
+from workers.attempt.verify.definitions import Definitions, PatchedTests
+from workers.attempt.verify.diagnostics import Diagnostics
+from workers.attempt.verify.edits import Edit, read_text
+from workers.attempt.verify.feedback import failure_report
+from workers.attempt.verify.judge import Court, Split, split_patch
+from workers.attempt.verify.related import related_tests
+from workers.attempt.verify.runs import Run, Runner
+from workers.attempt.verify.statuses import read_statuses
+from workers.attempt.workspace.workspace import Workspace
+from workers.domain.proof import Comparison
+from workers.domain.results import CheckKind, Status
+from workers.domain.wording import listed
+
+_ROUNDS = 2
+# Two rounds a side let a coin toss through one time in sixteen; six, one time in 4,096.
+_ROUNDS_FOR_CHANCE = 6
+_QUICK_SECONDS = 10
+_CHANCE = re.compile(r"random|\brand[.:]|uuid|secrets\.|time_ns|time\.time|Date\.now|getpid")
+_MOST_TESTS_READ = 20
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The patch on trial."""
+
+    workspace: Workspace
+    edits: tuple[Edit, ...]
+    diagnostics: Diagnostics
+    # The files that the failure which started the run names.
+    failure_files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Ruling:
+    comparison: Comparison | None = None
+    split: Split | None = None
+    skipped: tuple[str, ...] = ()
+    unavailable: str | None = None
+
+
+class Trial:
+    """`base` and `final` are the check as each tree defines it, in that tree's environment."""
+
+    def __init__(
+        self, runner: Runner, subject: Subject, base: Run, final: Run, targets: Collection[str]
+    ) -> None:
+        self._runner = runner
+        self._subject = subject
+        self._targets = targets
+        self._plan = {Side.BASE: base, Side.FINAL: final}
+        self._runs: Runs = {}
+        self._only: tuple[str, ...] = ()
+
+    async def rule(self) -> Ruling:
+        base, final = self._plan[Side.BASE], self._plan[Side.FINAL]
+        before = await self._runner.result(base)
+        if before.command.timed_out and base.check.kind is CheckKind.TEST:
+            await self._narrow()
+        await self._run([Side.BASE, Side.FINAL], rounds=1)
+        if unavailable := self._runs[Side.FINAL][0].unavailable:
+            return Ruling(unavailable=unavailable)
+        split = self._split()
+        reading = await self._confirmed() if self._read().comparison.broken else self._read()
+        if not reading.comparison.broken:
+            self._plan[Side.WITHOUT_FIX] = self._without_fix(split)
+            self._plan[Side.BASE_JUDGED] = Run(final.environment, base.check, split.base_judged)
+            await self._run([Side.WITHOUT_FIX, Side.BASE_JUDGED], rounds=1)
+            reading = await self._confirmed()
+        comparison = await self._discount_text_only(reading.comparison)
+        report = failure_report(comparison, finished_run(self._runs[Side.FINAL]))
+        return Ruling(replace(comparison, report=report), split, tuple(self._skipped()))
+
+    async def _narrow(self) -> None:
+        """Keep to the related tests, unless they do not finish either: that may be the bug."""
+        subject, final = self._subject, self._plan[Side.FINAL]
+        paths = [*(edit.path for edit in subject.edits), *subject.failure_files]
+        self._only = related_tests(subject.workspace, final.tree, final.check.folder, paths)
+        if not self._only:
+            return
+        narrowed = await self._runner.result(self._narrowed(self._plan[Side.BASE]))
+        if narrowed.command.timed_out:
+            self._only = ()
+
+    def _narrowed(self, run: Run) -> Run:
+        if not self._only:
+            return run
+        present = self._subject.workspace.mirror.entries(run.tree)
+        return replace(
+            run, only=tuple(path for path in self._only if path in present) or self._only
+        )
+
+    def _split(self) -> Split:
+        final = self._plan[Side.FINAL]
+        test_files = set(self._files().values())
+        court = Court(self._plan[Side.BASE].check, test_files, is_per_test(self._runs))
+        return split_patch(self._subject.workspace, final.tree, self._subject.edits, court)
+
+    def _without_fix(self, split: Split) -> Run:
+        base, final = self._plan[Side.BASE], self._plan[Side.FINAL]
+        if final.check.kind in (CheckKind.LINT, CheckKind.TYPES):
+            # Stricter settings that the base fails show no fix of what was there.
+            return base
+        return Run(base.environment, final.check, split.without_fix)
+
+    async def _run(self, sides: Iterable[Side], rounds: int) -> None:
+        async def run_side(side: Side) -> None:
+            run = self._narrowed(self._plan[side])
+            results = (self._runner.result(run, repeat) for repeat in range(rounds))
+            self._runs[side] = await asyncio.gather(*results)
+
+        await asyncio.gather(
+            *(run_side(side) for side in sides if len(self._runs.get(side, ())) < rounds)
+        )
+
+    def _files(self) -> dict[str, str]:
+        return {
+            test: path
+            for results in self._runs.values()
+            for result in results
+            for test, path in result.files.items()
+        }
+
+    def _read(self) -> Reading:
+        patched = PatchedTests(self._subject.edits, self._files())
+        return compare(self._runs, patched, self._subject.diagnostics, self._targets)
+
+    async def _confirmed(self) -> Reading:
+        reading = self._read()
+        await self._run(reading.doubted, _ROUNDS)
+        reading = self._read()
+        if self._may_be_chance(reading.comparison):
+            await self._run(reading.doubted, _ROUNDS_FOR_CHANCE)
+            return self._read()
+        return reading
+
+    def _may_be_chance(self, comparison: Comparison) -> bool:
+        """Whether the suite is quick, and all that differs in it draws on chance or the clock."""
+        tests = (*comparison.fixed, *comparison.broken, *comparison.overruled)
+        slowest = max(run.command.seconds for runs in self._runs.values() for run in runs)
+        if not 0 < len(tests) <= _MOST_TESTS_READ or slowest > _QUICK_SECONDS:
+            return False
+        files, mirror = self._files(), self._subject.workspace.mirror
+        paths = {files[test] for test in tests if test in files}
+        definitions = Definitions(read_text(mirror, self._plan[Side.FINAL].tree, p) for p in paths)
+        return any(_CHANCE.search("".join(body)) for test in tests for body in definitions.of(test))
+
+    async def _discount_text_only(self, comparison: Comparison) -> Comparison:
+        before = read_statuses(self._runs[Side.BASE][0], comparison.per_test)
+        judged = self._runs.get(Side.BASE_JUDGED)
+        if not comparison.fixed or not judged:
+            return comparison
+        # Only the patch's own tests are in doubt; the repository may test what it likes.
+        own = read_statuses(judged[0], comparison.per_test)
+        suspects = [t for t in comparison.fixed if t not in own or before.get(t) is Status.PASSED]
+        red = self._narrowed(self._plan[Side.WITHOUT_FIX])
+        mirror, edits = self._subject.workspace.mirror, self._subject.edits
+        trees = decoy_trees(mirror, red.tree, edits) if suspects else ()
+        results = await asyncio.gather(*(self._runner.result(replace(red, tree=t)) for t in trees))
+        decoys = [read_statuses(result, comparison.per_test) for result in results]
+        text_only = [t for t in suspects if any(d.get(t) is Status.PASSED for d in decoys)]
+        fixed = tuple(test for test in comparison.fixed if test not in text_only)
+        return replace(comparison, fixed=fixed, text_only=tuple(text_only))
+
+    def _skipped(self) -> Iterable[str]:
+        before, after = self._runs[Side.BASE][0], finished_run(self._runs[Side.FINAL])
+        name = after.check.name
+        if self._only:
+            yield f"{name}: over the time limit, so all was left out but {listed(self._only)}"
+        elif after.command.timed_out and before.command.timed_out:
+            yield f"{name}: does not finish within the time limit"
+        elif not is_per_test(self._runs) and hides_findings(before) and not after.command.ok:
+            yield f"{name}: fails on the base with too much output to find new errors in"
