@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from workers.domain.attempt import Usage
+
 _LISTED = 10
 _LONGEST_ITEM = 200
 
@@ -18,3 +20,14 @@ def listed(items: Sequence[str]) -> str:
     )
     more = len(items) - _LISTED
     return f"{shown} and {more} more" if more > 0 else shown
+
+
+def describe_usage(usage: Usage) -> str:
+    if not usage.requests:
+        return "no model request"
+    tokens = usage.input_tokens + usage.output_tokens
+    return f"{counted(usage.requests, 'request')}, {tokens:,} tokens, {describe_cost(usage)}"
+
+
+def describe_cost(usage: Usage) -> str:
+    return "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.2f}"
