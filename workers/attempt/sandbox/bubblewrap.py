@@ -40,7 +40,9 @@ class Bubblewrap:
     async def run(self, invocation: Invocation) -> CommandResult:
         provisions = [Provision(env={"HOME": filesystem.HOME})]
         provisions += await self._services.provide(invocation)
-        with tempfile.TemporaryDirectory(prefix="drafthand-") as private:
+        with tempfile.TemporaryDirectory(
+            prefix="drafthand-", ignore_cleanup_errors=True
+        ) as private:
             kit = Path(private, "kit")
             kit.mkdir()
             if invocation.hosts:

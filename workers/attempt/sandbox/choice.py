@@ -26,14 +26,21 @@ def choose_sandbox(setting: Literal["bubblewrap", "none"]) -> Sandbox:
             f"package from your distribution or conda-forge. {_WITHOUT}"
         )
     sandbox = Bubblewrap(program, Limits())
-    trial = Invocation(("true",), cwd="/", timeout_seconds=30)
-    # The caller's thread may already be running an event loop.
-    with ThreadPoolExecutor(1) as thread:
-        result = thread.submit(asyncio.run, sandbox.run(trial)).result()
-    if not result.ok:
+    if problem := _try_out(sandbox):
         raise UserError(
-            f"bubblewrap cannot start here: {result.output.strip()}\n"
+            f"bubblewrap cannot start here: {problem}\n"
             "It needs user namespaces, which containers and Ubuntu's AppArmor deny by default; "
             f"docs/deployment.md shows how to allow them. {_WITHOUT}"
         )
     return sandbox
+
+
+def _try_out(sandbox: Sandbox) -> str | None:
+    trial = Invocation(("true",), cwd="/", timeout_seconds=30)
+    # The caller's thread may already be running an event loop.
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            result = thread.submit(asyncio.run, sandbox.run(trial)).result()
+        except OSError as error:
+            return str(error)
+    return None if result.ok else result.output.strip() or f"exit code {result.exit_code}"

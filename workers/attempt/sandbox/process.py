@@ -5,8 +5,9 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from asyncio.subprocess import Process
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing, suppress
 
 from workers.attempt.sandbox.limits import Limits, describe_size
 from workers.attempt.sandbox.output import Output, with_note
@@ -39,39 +40,52 @@ async def supervise(
     started = time.monotonic()
     meter = Meter(limits, invocation.writable_sources)
     output = Output(limits.kept_bytes)
-    reader = _Reader(output)
-    # With a pipe of its own making, asyncio would wait for every child that holds it.
-    read_end, write_end = os.pipe()
-    with os.fdopen(write_end, "wb") as printed, os.fdopen(read_end, "rb") as pipe:
-        transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: reader, pipe)
+    async with _pipe_into(output) as pipe, _running(argv, stdin, pipe) as process:
         try:
-            # The environment is empty because the sandbox can read that of its first process.
-            process = await asyncio.create_subprocess_exec(
-                *argv, stdin=stdin, stdout=printed, stderr=printed, env={}, start_new_session=True
-            )
-            printed.close()
-            try:
-                async with asyncio.timeout(invocation.timeout_seconds):
-                    excess, timed_out = await _watch(process, meter, output, limits), False
-            except TimeoutError:
-                excess, timed_out = f"it ran for {invocation.timeout_seconds:g} seconds", True
-            finally:
-                _kill(process)
-                code = await process.wait()
-                await asyncio.wait([reader.closed], timeout=_LAST_OUTPUT_SECONDS)
-        finally:
-            transport.close()
-    if excess:
-        text, code = with_note(output.text(), f"stopped because {excess}"), -signal.SIGKILL
-    else:
-        text = output.text()
-    exit_code = code if code >= 0 else _SIGNALLED - code
-    return CommandResult(exit_code, text, time.monotonic() - started, timed_out)
+            async with asyncio.timeout(invocation.timeout_seconds):
+                excess, timed_out = await _watch(process, meter, output, limits), False
+        except TimeoutError:
+            excess, timed_out = f"it ran for {invocation.timeout_seconds:g} seconds", True
+    code = -signal.SIGKILL if excess else await process.wait()
+    return CommandResult(
+        exit_code=code if code >= 0 else _SIGNALLED - code,
+        output=with_note(output.text(), f"stopped because {excess}") if excess else output.text(),
+        seconds=time.monotonic() - started,
+        timed_out=timed_out,
+    )
 
 
-async def _watch(
-    process: asyncio.subprocess.Process, meter: Meter, output: Output, limits: Limits
-) -> str | None:
+@asynccontextmanager
+async def _pipe_into(output: Output) -> AsyncIterator[int]:
+    """With a pipe of its own making, asyncio would wait for every child that holds it."""
+    reader = _Reader(output)
+    read_end, write_end = os.pipe()
+    with os.fdopen(read_end, "rb") as reading, os.fdopen(write_end, "wb") as writing:
+        transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: reader, reading)
+        with closing(transport):
+            yield write_end
+            writing.close()
+            await asyncio.wait([reader.closed], timeout=_LAST_OUTPUT_SECONDS)
+
+
+@asynccontextmanager
+async def _running(argv: Sequence[str], stdin: int, pipe: int) -> AsyncIterator[Process]:
+    # The environment is empty because a sandbox can read that of its first process.
+    starting = asyncio.create_task(
+        asyncio.create_subprocess_exec(
+            *argv, stdin=stdin, stdout=pipe, stderr=pipe, env={}, start_new_session=True
+        )
+    )
+    try:
+        # Cancelled while it starts, asyncio would end the first process and leave its children.
+        yield await asyncio.shield(starting)
+    finally:
+        process = await starting
+        _kill(process)
+        await process.wait()
+
+
+async def _watch(process: Process, meter: Meter, output: Output, limits: Limits) -> str | None:
     """Wait until the process ends, or passes a limit, which is then named."""
     while True:
         with suppress(TimeoutError):
@@ -84,7 +98,7 @@ async def _watch(
             return excess
 
 
-def _kill(process: asyncio.subprocess.Process) -> None:
+def _kill(process: Process) -> None:
     descendants = threads_by_process(process.pid) if process.returncode is None else {}
     for target in (-process.pid, *descendants):
         with suppress(ProcessLookupError, PermissionError):

@@ -1,5 +1,6 @@
 """PostgreSQL and Redis on a sandbox's own loopback, fresh for each command."""
 
+import atexit
 import re
 import shlex
 import shutil
@@ -9,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from workers.attempt.sandbox.filesystem import installation_of
+from workers.attempt.sandbox.folders import remove_tree
 from workers.attempt.sandbox.launch import Provision
 from workers.attempt.sandbox.protocol import Invocation, Mount, Sandbox
 from workers.domain.errors import UserError
@@ -59,8 +61,8 @@ def find_server(service: str) -> Path:
 class Services:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
-        # Copying a cluster is many times quicker than making one. It goes when the process ends.
-        self._templates: list[tempfile.TemporaryDirectory[str]] = []
+        # Copying a cluster is many times quicker than making one.
+        self._template: Path | None = None
 
     async def provide(self, invocation: Invocation) -> list[Provision]:
         servers = {service: find_server(service) for service in invocation.services}
@@ -72,22 +74,22 @@ class Services:
         ]
 
     async def _ensure_template(self, postgres: Path) -> Path:
-        for made in self._templates:
-            # The machine may have cleared its temporary folder since.
-            if Path(made.name, "cluster/PG_VERSION").exists():
-                return Path(made.name, "cluster")
-        folder = tempfile.TemporaryDirectory(prefix="drafthand-postgres-")
+        # The machine may have cleared its temporary folder since.
+        if self._template and (self._template / "PG_VERSION").exists():
+            return self._template
+        folder = Path(tempfile.mkdtemp(prefix="drafthand-postgres-"))
+        atexit.register(remove_tree, folder)
         initdb = Invocation(
             (str(postgres.with_name("initdb")), *INITDB_OPTIONS, "cluster"),
             cwd=_TEMPLATE,
             timeout_seconds=_INITDB_SECONDS,
-            mounts=(*installation_of(postgres), Mount(Path(folder.name), _TEMPLATE, writable=True)),
+            mounts=(*installation_of(postgres), Mount(folder, _TEMPLATE, writable=True)),
         )
         result = await self._sandbox.run(initdb)
         if not result.ok:
             raise UserError(f"PostgreSQL's initdb failed. Check its installation.\n{result.output}")
-        self._templates.append(folder)
-        return Path(folder.name, "cluster")
+        self._template = folder / "cluster"
+        return self._template
 
 
 def _redis(program: Path) -> Provision:
