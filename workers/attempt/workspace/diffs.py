@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from workers.attempt.workspace.content import for_display, is_portable
 from workers.attempt.workspace.git import Git
 from workers.domain.attempt import ChangeKind, FileChange
 
@@ -51,8 +52,8 @@ def patch_between(git: Git, old: str, new: str) -> str:
 
 def display_between(git: Git, old: str, new: str) -> str:
     """A diff to be read, not applied."""
-    return git.run(*_DIFF, "--patch", old, new).decode(errors="replace").replace("\0", "\ufffd")
+    return for_display(git.run(*_DIFF, "--patch", old, new))
 
 
 def _is_text(section: bytes) -> bool:
-    return b"\0" not in section and section.decode(errors="ignore").encode() == section
+    return is_portable(section.decode(errors="surrogateescape"))

@@ -1,6 +1,7 @@
 """The one way that git is run: deaf to hooks and to anyone's settings."""
 
 import base64
+import codecs
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -132,3 +133,11 @@ class Git:
 def failure_of(result: subprocess.CompletedProcess[bytes]) -> GitError:
     stderr = result.stderr.decode(errors="replace").strip()
     return GitError(f"git {result.args[0]} failed: {stderr}", stderr)
+
+
+def unquote_path(name: str) -> str:
+    """Undo the C-style quoting that git gives to odd names."""
+    if not (len(name) > 1 and name[0] == name[-1] == '"'):
+        return name
+    unescaped = codecs.decode(os.fsencode(name[1:-1]), "unicode_escape", "replace")
+    return os.fsdecode(unescaped.encode("latin-1", "replace"))

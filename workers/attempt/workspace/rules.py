@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from pathspec import PathSpec
 
+from workers.attempt.workspace.content import is_portable
 from workers.domain.errors import UserError
 from workers.domain.policy import Paths
 
@@ -26,8 +27,6 @@ _MANIFEST_NAME = re.compile(
 _REQUIREMENTS_FOLDER = re.compile(r"(^|/)requirements/[^/]+\.(txt|in)$")
 # An empty name, a way up, or anything that some file system takes for `.git`.
 _UNSAFE_PART = re.compile(r"(^|/)(\.{0,2}|\.git[. ]*|git~1)(/|\Z)|\x00", re.IGNORECASE)
-# Python holds the bytes of a name that is not UTF-8 as these, and no JSON can carry them.
-_UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 class Patterns:
@@ -113,7 +112,7 @@ class PathRules:
                 self._is_admitted(path)
                 and self._read.match(path)
                 and not _is_secret(path)
-                and not _UNDECODED.search(path)
+                and is_portable(path)
             )
         return self._readable[path]
 

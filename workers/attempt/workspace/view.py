@@ -4,8 +4,14 @@ import posixpath
 from bisect import bisect_left
 from functools import cached_property
 
+from workers.attempt.workspace.content import is_portable
 from workers.attempt.workspace.errors import PathMissing, PathNotAllowed, RefusalError
-from workers.attempt.workspace.limits import MAX_FILE_BYTES, MAX_PATH_BYTES, MEGABYTE
+from workers.attempt.workspace.limits import (
+    MAX_FILE_BYTES,
+    MAX_NAME_BYTES,
+    MAX_PATH_BYTES,
+    MEGABYTE,
+)
 from workers.attempt.workspace.mirror import Mirror
 from workers.attempt.workspace.rules import PathRules, is_safe
 from workers.attempt.workspace.trees import LINK, SUBMODULE, Entry
@@ -27,8 +33,8 @@ class View:
 
     def resolve(self, path: str, *, follow_last: bool = True) -> str:
         """Where a path leads in this tree, "" being the root. It need not exist."""
-        if len(path) > MAX_PATH_BYTES or path.startswith("/"):
-            raise PathNotAllowed(path[:MAX_PATH_BYTES])
+        if len(path) > MAX_PATH_BYTES or path.startswith("/") or not is_portable(path):
+            raise PathNotAllowed(ascii(path[:MAX_NAME_BYTES]))
         remaining = posixpath.normpath(path).split("/")[::-1]
         reached = ""
         links = 0

@@ -1,20 +1,32 @@
 """A run's files: the base commit plus a patch, held as a tree in the mirror."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from workers.attempt.workspace.capture import capture_changes
 from workers.attempt.workspace.checkout import write_files
+from workers.attempt.workspace.content import is_portable
+from workers.attempt.workspace.diff_parser import parse_diff
 from workers.attempt.workspace.diffs import display_between
+from workers.attempt.workspace.draft import Draft, Plan
+from workers.attempt.workspace.edits import Edit, stage_edits
 from workers.attempt.workspace.errors import PatchRefused, PathMissing, PathNotAllowed
-from workers.attempt.workspace.limits import MAX_REPOSITORY_FILES
+from workers.attempt.workspace.history import History
+from workers.attempt.workspace.hunks import stage_diff
+from workers.attempt.workspace.limits import (
+    MAX_PATCH_BYTES,
+    MAX_PATCH_EDITS,
+    MAX_REPOSITORY_FILES,
+    MEGABYTE,
+)
 from workers.attempt.workspace.mirror import Mirror
 from workers.attempt.workspace.rules import PathRules
+from workers.attempt.workspace.search import Found, Searcher
 from workers.attempt.workspace.view import View
 from workers.domain.attempt import FileChange
 from workers.domain.errors import UserError
 
-__all__ = ["PatchRefused", "PathMissing", "PathNotAllowed", "Workspace"]
+__all__ = ["PatchRefused", "PathMissing", "PathNotAllowed", "Plan", "Workspace"]
 
 
 class Workspace:
@@ -26,6 +38,7 @@ class Workspace:
         self.rules = rules
         self.base_tree = mirror.tree_of(base)
         self._view = View(mirror, rules, self.base_tree)
+        self._searcher = Searcher(mirror, scratch)
         if len(self._view.entries) > MAX_REPOSITORY_FILES:
             raise UserError(
                 f"The repository has {len(self._view.entries):,} files, and drafthand works on "
@@ -68,6 +81,37 @@ class Workspace:
     def list_folder(self, path: str) -> tuple[str, ...]:
         return self._view.list_folder(path)
 
+    def search(self, query: str, glob: str | None = None, regex: bool = False) -> Found:
+        return self._searcher.search(self._view, query, glob, regex)
+
+    def history(
+        self, path: str | None = None, line: int | None = None, commit: str | None = None
+    ) -> str:
+        """A commit's changes, else the origin of a line, else the log."""
+        history = History(self._view, self.base)
+        if commit:
+            return history.show(commit, path)
+        return history.log(path) if line is None else history.blame(path, line)
+
+    def plan_edits(self, edits: Sequence[Edit]) -> Plan:
+        fields = ((edit.path, edit.old, edit.new, edit.rename_to) for edit in edits)
+        _admit("".join(text or "" for texts in fields for text in texts), len(edits))
+        draft = Draft(self._view)
+        stage_edits(draft, edits)
+        return draft.plan()
+
+    def plan_patch(self, text: str) -> Plan:
+        _admit(text, text.count("\n@@"))
+        draft = Draft(self._view)
+        stage_diff(draft, parse_diff(text))
+        return draft.plan()
+
+    def checkout_readable(self, destination: Path) -> None:
+        """Write only what the tools may read, with no links, for a program that acts as a tool."""
+        entries = {path: self._view.entries[path] for path in self.files()}
+        files = {path: entry for path, entry in entries.items() if entry.is_file}
+        write_files(self.mirror, files, destination)
+
     def checkout(self, tree: str, destination: Path) -> None:
         """Write the checked-out paths of a tree into a new or empty folder."""
         entries = self.mirror.entries(tree).items()
@@ -79,8 +123,20 @@ class Workspace:
         return capture_changes(self._view_of(tree), folder, only)
 
     def close(self) -> None:
+        self._searcher.close()
         self.mirror.close()
 
     def _view_of(self, treeish: str) -> View:
         tree = self.mirror.tree_of(treeish)
         return self._view if tree == self.tree else View(self.mirror, self.rules, tree)
+
+
+def _admit(text: str, edits: int) -> None:
+    if edits > MAX_PATCH_EDITS or len(text.encode(errors="replace")) > MAX_PATCH_BYTES:
+        raise PatchRefused(
+            "too_large",
+            f"A patch may hold {MAX_PATCH_BYTES // MEGABYTE} MB, in {MAX_PATCH_EDITS} edits or "
+            "hunks. Send it in parts.",
+        )
+    if not is_portable(text):
+        raise PatchRefused("bad_patch", "The patch holds a NUL or half of a surrogate pair.")
