@@ -5,13 +5,12 @@ This runs before anything is installed, on whichever Python 3 the machine has.
 
 from __future__ import annotations
 
-import ast
+import configparser
 import fcntl
 import importlib.util
 import json
 import os
 import shutil
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -32,6 +31,7 @@ NPM_PACKAGES = {
     "mcp": {"@modelcontextprotocol/server-filesystem": "2026.8.31"},
 }
 # uv does not read pip's settings, which is where a machine's package mirror is usually named.
+PIP_FILES = ("/etc/xdg/pip/pip.conf", "/etc/pip.conf", "~/.pip/pip.conf", "~/.config/pip/pip.conf")
 UV_VARIABLES_BY_PIP_SETTING = {"index-url": "UV_INDEX_URL", "cert": "SSL_CERT_FILE"}
 
 
@@ -113,15 +113,12 @@ def ensure_python_packages(uv: str, for_tests: bool) -> None:
 
 def adopt_pip_settings() -> None:
     os.environ.setdefault("UV_SYSTEM_CERTS", "1")
-    pip = find_pip()
-    if pip is None:
-        return
-    listing = subprocess.run([*pip, "config", "list"], capture_output=True, text=True, check=False)
-    settings = dict(line.split("=", 1) for line in listing.stdout.splitlines() if "=" in line)
+    pip = configparser.RawConfigParser(strict=False)
+    pip.read([*(Path(name).expanduser() for name in PIP_FILES), os.getenv("PIP_CONFIG_FILE", "")])
     for setting, variable in UV_VARIABLES_BY_PIP_SETTING.items():
-        for section in (":env:", "install", "global"):
-            if quoted := settings.get(f"{section}.{setting}"):
-                os.environ.setdefault(variable, ast.literal_eval(quoted))
+        in_environment = os.getenv(f"PIP_{setting.upper().replace('-', '_')}")
+        if value := in_environment or pip.get("global", setting, fallback=None):
+            os.environ.setdefault(variable, value)
 
 
 def ensure_test_tools() -> None:
