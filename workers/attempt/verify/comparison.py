@@ -17,8 +17,6 @@ from workers.attempt.verify.statuses import (
 from workers.domain.proof import Comparison
 from workers.domain.results import CheckKind, CheckResult, Status
 
-_TRUNCATED = "bytes left out]"
-
 
 class Side(Enum):
     BASE = auto()
@@ -45,11 +43,6 @@ def is_per_test(runs: Runs) -> bool:
 
 def finished_run(results: Sequence[CheckResult]) -> CheckResult:
     return next((result for result in results if not result.command.timed_out), results[0])
-
-
-def hides_findings(result: CheckResult) -> bool:
-    """Whether a failing check printed too much for its findings to be compared."""
-    return not result.command.ok and _TRUNCATED in result.command.output
 
 
 def compare(
@@ -136,10 +129,8 @@ class _Table:
     def _read_findings(self, diagnostics: Diagnostics) -> dict[Side, list[Statuses]]:
         """Where a check fails on the base too, each of its findings stands as a test."""
         base = self._runs[Side.BASE][0]
-        comparable = (
-            base.check.kind is not CheckKind.TEST
-            and not (base.command.ok or base.command.timed_out or hides_findings(base))
-        )  # fmt: skip
+        fails = not (base.command.ok or base.command.timed_out)
+        comparable = fails and base.check.kind is not CheckKind.TEST
         found = {
             id(result): diagnostics.read(result) if comparable and not result.command.ok else []
             for results in self._runs.values()

@@ -74,7 +74,7 @@ def split_patch(workspace: Workspace, tree: str, edits: Sequence[Edit], court: C
     for edit in rest:
         unsilenced = base_judged.get(edit.path, edit.after)
         crossed = _cross(edit, unsilenced, court)
-        if crossed and crossed[0] != edit.before:
+        if crossed:
             patch_judged[edit.path], base_judged[edit.path] = crossed
             changes.append(_inner_change(edit, crossed[0]))
         only_judge = crossed is not None and crossed[0].split() == (edit.after or "").split()
@@ -90,18 +90,20 @@ def split_patch(workspace: Workspace, tree: str, edits: Sequence[Edit], court: C
 
 def _cross(edit: Edit, after: str | None, court: Court) -> tuple[str, str] | None:
     """The base's source with the patch's judge, and the patch's source with the base's judge."""
-    if edit.role is Role.MANIFEST and edit.before is None and after is not None:
-        stripped = with_judge_of(edit.path, after, "{}", holds_tests=False)
-        return None if stripped == after else ("", stripped)
-    if edit.before is None or after is None:
+    before = _empty(edit) if edit.before is None and edit.role is Role.MANIFEST else edit.before
+    if before is None or after is None:
         return None
     if edit.role is not Role.MANIFEST and not court.runs_code:
         return None
     holds_tests = edit.path in court.test_files or not court.per_test
-    return (
-        with_judge_of(edit.path, edit.before, after, holds_tests=holds_tests),
-        with_judge_of(edit.path, after, edit.before, holds_tests=holds_tests),
-    )
+    patch_judged = with_judge_of(edit.path, before, after, holds_tests=holds_tests)
+    if patch_judged == before:
+        return None
+    return patch_judged, with_judge_of(edit.path, after, before, holds_tests=holds_tests)
+
+
+def _empty(manifest: Edit) -> str:
+    return "{}" if manifest.name.endswith(".json") else ""
 
 
 def _inner_change(edit: Edit, with_patched_judge: str) -> JudgeChange:
@@ -140,7 +142,7 @@ def _is_test_file(edit: Edit, court: Court) -> bool:
 def _is_dropped_settings(edit: Edit) -> bool:
     if edit.role is not Role.MANIFEST or edit.after is not None or edit.before is None:
         return False
-    return with_judge_of(edit.path, edit.before, "{}", holds_tests=False) != edit.before
+    return with_judge_of(edit.path, edit.before, _empty(edit), holds_tests=False) != edit.before
 
 
 def _gains(edit: Edit, pattern: re.Pattern[str]) -> bool:

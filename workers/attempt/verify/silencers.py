@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from workers.attempt.environment.roles import Role
 from workers.attempt.verify.edits import Edit
 
 _SILENCER = re.compile(
@@ -15,7 +16,7 @@ _SILENCER = re.compile(
     r"|(?:istanbul|c8|v8) ignore|nolint|lint:(?:file-)?ignore)"
     r"|(?P<attribute>#!?\[(?:(?:allow|expect)\([^\]]*\)|rustfmt::skip)\])"
     r"|(?P<decorator>^\s*@(?:typing\.)?no_type_check\b))"
-    r"[^\r\n]*",
+    r"(?:(?!#|//)[^\r\n])*",
     re.IGNORECASE,
 )
 
@@ -27,17 +28,20 @@ def without_new_silencers(edits: Sequence[Edit]) -> dict[str, str]:
         found[0].strip()
         for edit in edits
         for line in edit.removed_lines
-        if (found := _SILENCER.search(line))
+        for found in _SILENCER.finditer(line)
     )
+
+    def unless_old(found: re.Match[str]) -> str:
+        return found[0] if _take(old, found[0]) else _disarmed(found)
+
     texts = {}
     for edit in edits:
         unchanged = Counter(line.strip() for line in (edit.before or "").split("\n"))
-        lines = (edit.after or "").split("\n")
-        for number, line in enumerate(lines):
-            found = _SILENCER.search(line)
-            if found and not _take(unchanged, line) and not _take(old, found[0]):
-                lines[number] = _disarmed(line, found)
-        if edit.after and (text := "\n".join(lines)) != edit.after:
+        text = "\n".join(
+            line if _take(unchanged, line) else _SILENCER.sub(unless_old, line)
+            for line in (edit.after or "").split("\n")
+        )
+        if edit.after and edit.role is not Role.DOCS and text != edit.after:
             texts[edit.path] = text
     return texts
 
@@ -47,11 +51,12 @@ def _take(stock: Counter[str], text: str) -> bool:
     return stock[text.strip()] >= 0
 
 
-def _disarmed(line: str, found: re.Match[str]) -> str:
-    """The line keeps its place and its length, so that no layout rule starts to fail."""
-    start, end = found.span(str(found.lastgroup))
-    if found.lastgroup == "attribute":
-        return f"{line[:start]}/*{'x' * (end - start - 4)}*/{line[end:]}"
+def _disarmed(found: re.Match[str]) -> str:
+    """The text keeps its length, so that no layout rule starts to fail."""
     if found.lastgroup == "decorator":
-        return line.replace("@", "# ", 1)
-    return line[:start] + "x" * (end - start) + line[end:]
+        return found[0].replace("@", "# ", 1)
+    keyword = found[str(found.lastgroup)]
+    inert = "x" * len(keyword)
+    if found.lastgroup == "attribute":
+        inert = f"/*{inert[4:]}*/"
+    return found[0].replace(keyword, inert, 1)

@@ -11,7 +11,6 @@ from workers.attempt.verify.comparison import (
     Side,
     compare,
     finished_run,
-    hides_findings,
     is_per_test,
 )
 from workers.attempt.verify.decoys import decoy_trees
@@ -185,5 +184,3 @@ class Trial:
             yield f"{name}: over the time limit, so all was left out but {listed(self._only)}"
         elif after.command.timed_out and before.command.timed_out:
             yield f"{name}: does not finish within the time limit"
-        elif not is_per_test(self._runs) and hides_findings(before) and not after.command.ok:
-            yield f"{name}: fails on the base with too much output to find new errors in"

@@ -1,0 +1,186 @@
+"""The verdict's order, and the handoff for each way in which a run can end."""
+
+from dataclasses import replace
+
+import pytest
+
+from workers.domain.approvals import Approval
+from workers.domain.attempt import Account, Attempt, ChangeKind, FileChange, Finding, Outcome
+from workers.domain.handoff import CiResult, Handoff, build_handoff
+from workers.domain.proof import Comparison, JudgeChange, Proof, Tally
+from workers.domain.results import Check, CheckKind
+from workers.domain.verdict import decide_verdict, explain_verdict, repeat_commands, verdict_of
+
+CHECK = Check("test", "pytest", CheckKind.TEST)
+FIXES = Comparison(CHECK, Tally(False, 1, 1), Tally(True, 2), per_test=True, fixed=("t::add",))
+CHANGES = (
+    FileChange("docs/résumé 日本.md", ChangeKind.RENAMED, 1, 1, old_path="docs/cv.md"),
+    FileChange("tests/test_calc.py", ChangeKind.MODIFIED, 3, 0),
+)
+
+
+def proof(reproduced=None, **fields):
+    return Proof("tree", (replace(FIXES, **fields),), reproduced=reproduced)
+
+
+def attempt(**fields):
+    return replace(Attempt(Outcome.PATCH, "base", "tree", changes=CHANGES, proof=proof()), **fields)
+
+
+def unchanged(outcome, **fields):
+    return build_handoff(attempt(outcome=outcome, changes=(), proof=None, **fields))
+
+
+@pytest.mark.parametrize(
+    ("given", "verdict"),
+    [
+        (proof(broken=("a",), overruled=("b",), after=Tally(True)), "failing"),
+        (proof(still_failing=("a",)), "failing"),
+        (proof(overruled=("b",), after=Tally(True, skipped=2)), "unverified"),
+        (proof(after=Tally(False, timed_out=True)), "unverified"),
+        (Proof("tree"), "unverified"),
+        (proof(overruled=("b",)), "tests_changed"),
+        (proof(removed=("b",)), "tests_changed"),
+        (proof(), "proven"),
+        (proof(check=Check("types", "mypy", CheckKind.TYPES)), "proven"),
+        (proof(True, check=Check("lint", "ruff", CheckKind.LINT), started_run=True), "proven"),
+        (proof(check=Check("lint", "ruff", CheckKind.LINT)), "no_regression"),
+        (proof(True), "no_regression"),
+        (proof(False), "no_regression"),
+        (proof(fixed=()), "no_regression"),
+    ],
+)
+def test_the_first_matching_verdict_stands(given, verdict):
+    assert decide_verdict(given) == verdict
+
+
+def test_f4_a_proven_patch_is_handed_off_in_full():
+    handoff = build_handoff(attempt())
+    assert handoff.as_json() == {
+        "currentState": [
+            "proven: In the check `test`, 1 test failed without the fix and passed with it.",
+            "The patch changes 2 files (+4 -1).",
+        ],
+        "changedFiles": ["docs/résumé 日本.md", "tests/test_calc.py"],
+        "verifiedEvidence": [
+            "Failed without the fix, passes with it: t::add",
+            "test (`pytest`): 2 passed with the patch; 1 passed, 1 failed on the base",
+        ],
+        "notDone": [],
+        "skippedChecks": [],
+        "knownRisks": [],
+        "nextAction": "Review the diff and approve it.",
+        "approvalStatus": "ready_for_review",
+    }
+    assert Handoff.model_validate(handoff.as_json()) == handoff
+
+
+def test_v1_the_models_words_are_marked_and_are_never_evidence():
+    claim = "All tests pass in other.py"
+    account = Account(claim, claim, claim, (claim,), (claim,), claim, (Finding("a", 1, claim),))
+    handoff = build_handoff(attempt(proof=proof(broken=("t::double",)), account=account))
+    assert handoff.approval_status == "draft"
+    assert handoff.known_risks[0] == "Newly failing (test): t::double"
+    facts = (*handoff.verified_evidence, *handoff.changed_files, *handoff.skipped_checks)
+    assert claim not in "".join((*facts, handoff.next_action))
+    lines = (*handoff.current_state, *handoff.not_done, *handoff.known_risks)
+    assert [line[:7] for line in lines if claim in line] == ["Model: "] * 5
+
+
+def test_v1_an_empty_diff_claims_nothing():
+    handoff = unchanged(Outcome.NO_CHANGE, account=Account("I fixed calc.py"))
+    assert handoff.current_state == ("No file was changed.", "Model: I fixed calc.py")
+    assert (handoff.changed_files, handoff.verified_evidence) == ((), ())
+    assert handoff.approval_status == "draft"
+
+
+def test_v3_changes_to_the_judge_come_first():
+    change = JudgeChange("tests/test_calc.py", "changes the test file", additive=True)
+    given = replace(proof(overruled=("t::add",), flaky=("t::x",)), judge_changes=(change,))
+    handoff = build_handoff(attempt(proof=given, risks=("Dependencies changed.",)))
+    assert handoff.changed_files[0] == "tests/test_calc.py"
+    assert handoff.known_risks[0] == "The patch changes the test file tests/test_calc.py"
+    assert build_handoff(attempt(proof=replace(proof(), judge_changes=(change,)))).known_risks == ()
+
+
+def test_v6_a_finding_that_the_tree_does_not_bear_out_is_marked():
+    findings = (Finding("calc.py", 2, "wrong sign", confirmed=True), Finding("x.py", 9, "leak"))
+    assert unchanged(Outcome.DIAGNOSIS, account=Account(findings=findings)).current_state[1:] == (
+        "Model: calc.py:2: wrong sign",
+        "Model: x.py:9 (unconfirmed: no such file or line): leak",
+    )
+
+
+def test_v4_a_failed_set_up_gives_its_mend():
+    handoff = unchanged(Outcome.FAILED, reason="Set-up failed. Pin the version.")
+    assert handoff.next_action == handoff.not_done[0] == "Set-up failed. Pin the version."
+    assert handoff.skipped_checks == ("All checks: none was run on this tree.",)
+
+
+def test_m1_a_stopped_run_names_its_limit_and_keeps_its_evidence():
+    handoff = build_handoff(attempt(outcome=Outcome.STOPPED, reason="limits.turns was reached."))
+    assert handoff.not_done == ("limits.turns was reached.",)
+    assert "t::add" in handoff.verified_evidence[0]
+    assert "continue" in handoff.next_action
+
+
+def test_a_question_is_the_next_action():
+    handoff = unchanged(Outcome.NO_CHANGE, account=Account(question="Which locale?"))
+    assert handoff.not_done == ("Model: Question: Which locale?",)
+    assert handoff.next_action.startswith("Answer")
+
+
+def test_weaker_kinds_of_proof_are_named():
+    given = replace(proof(per_test=False, fixed=("test",)), sandboxed=False)
+    handoff = build_handoff(attempt(proof=given, fixers=("ruff format .",)))
+    assert "Made by `ruff format .`, with no model." in handoff.current_state
+    assert "exit code alone" in handoff.known_risks[0]
+    assert "without a sandbox" in handoff.known_risks[1]
+
+
+def test_long_lists_say_how_many_more_there_are():
+    line = build_handoff(attempt(proof=proof(broken=tuple(map(str, range(500)))))).known_risks[0]
+    assert line.endswith("8, 9 and 490 more")
+
+
+def test_a2_an_approval_counts_only_for_its_tree():
+    approval = Approval("tree", "maintainer", also_requester=True)
+    approved = build_handoff(attempt(), approval)
+    assert approved.approval_status == "approved_by_human"
+    assert "Approved by maintainer, who also asked for the change." in approved.current_state
+
+    stale = build_handoff(attempt(), approval, head_tree="other")
+    assert (stale.approval_status, stale.verified_evidence) == ("draft", ())
+    assert stale.current_state[0].startswith("unverified")
+
+    again = build_handoff(attempt(), Approval("other", "maintainer"), head_tree="other")
+    assert (again.approval_status, again.verified_evidence) == ("approved_by_human", ())
+
+
+def test_a_proof_of_another_tree_shows_nothing():
+    other = attempt(tree="other")
+    assert verdict_of(other) == "unverified"
+    assert explain_verdict(other) == "The checks were not run on this tree."
+    assert (build_handoff(other).verified_evidence, repeat_commands(other)) == ((), ())
+
+
+def test_the_repositorys_ci_and_the_publishers_obstacle_join_the_handoff():
+    green = build_handoff(attempt(), ci=CiResult(True, ("build",)))
+    assert green.verified_evidence[-1] == "The repository's CI passed: build"
+    red = build_handoff(attempt(), ci=CiResult(False, ("build",)))
+    assert (red.known_risks, red.approval_status) == (
+        ("The repository's CI failed: build",),
+        "draft",
+    )
+    held = build_handoff(attempt(), blocked="Not published.", state=("Waiting.",))
+    assert (held.next_action, held.not_done, held.approval_status) == (
+        "Not published.",
+        ("Not published.",),
+        "draft",
+    )
+    assert held.current_state[-1] == "Waiting."
+
+
+def test_c5_the_command_to_repeat_the_proof_starts_at_the_root():
+    given = proof(check=replace(CHECK, folder="packages/my api"))
+    assert repeat_commands(attempt(proof=given)) == ("(cd 'packages/my api' && pytest)",)
