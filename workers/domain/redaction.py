@@ -21,23 +21,40 @@ _TOKENS = (
     r"npm_[A-Za-z0-9]{36}",
     r"pypi-AgE[A-Za-z0-9_-]{40,}",
     r"hf_[A-Za-z0-9]{34}",
-    r"eyJ[A-Za-z0-9_-]{8,4096}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}",
+    r"eyJ(?<![_-]eyJ)[A-Za-z0-9_-]{8,4096}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}",
 )
 _TOKEN = re.compile(rf"(?<![A-Za-z0-9])(?:{'|'.join(_TOKENS)})")
+_BASE64 = "[A-Za-z0-9+/=]"
+# A key with no end line reaches as far as its body does, so that what follows stays readable.
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-    r"(?:(?!-----BEGIN ).)*?(?:-----END [A-Z ]{0,40}-----|(?=-----BEGIN )|\Z)",
+    r"(?:(?:(?!-----BEGIN ).){0,20000}?-----END [A-Z ]{0,40}-----"
+    rf"|(?:(?:(?:\s|\\n)++|.{{0,30}}?{_BASE64}{{16}}){_BASE64}++(?=[\r\n\\]|\Z)"
+    rf"|.{{0,100}}?{_BASE64}{{40,}})*+)",
     re.DOTALL,
 )
+# What is left of a key whose first line is missing: full lines, and the short one before its end.
+_KEY_BODY = re.compile(
+    rf"(\s|\\n|\A)(?:(?=[0-9+/a-z]{{0,63}}[A-Z])(?=[0-9+/A-Z]{{0,63}}[a-z])"
+    rf"(?:{_BASE64}{{64}}|{_BASE64}{{70}})(?=[\r\n\\]|\Z)"
+    rf"|{_BASE64}{{1,70}}+(?=(?:\n|\\n).{{0,60}}-----END [A-Z ]{{0,20}}PRIVATE KEY))"
+)
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/@]{3,1000}(?=@)")
+_WEBHOOK = re.compile(r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]{20,}")
 _AUTHORIZATION = re.compile(
     r"(authorization[\"']?\s?[:=]\s?[\"']?(?:basic|bearer|token) )[\w.+/=-]{12,}", re.IGNORECASE
 )
 _ASSIGNMENT = re.compile(
-    r"((?:password|passwd|secret|token|api[_-]?key|(?:access|secret|private)[_-]?key)"
-    r"[\"']?\s?[:=]\s?[\"']?)(?=[\w+/=.!@#$%^&*-]{0,200}\d)[\w+/=.!@#$%^&*-]{8,}",
+    r"((?:password|passwd|secret|token|api[_-]?key|(?:access|account|secret|private)[_-]?key)"
+    r"[\"']? ?[:=] ?[\"']?)(?=[\w+/=.!@#$%^&*-]{0,200}\d)[\w+/=.!@#$%^&*-]{8,}",
     re.IGNORECASE,
 )
+# As a variable or an option, a secret needs no digit to be told from prose.
+_SETTING = re.compile(
+    r"((?:PASSWORD|PASSPHRASE|SECRET|TOKEN|API_KEY|ACCESS_KEY|SECRET_KEY(?:_BASE)?)(?:=|: )[\"']?"
+    r"|--(?:password|token|api-key)[= ][\"']?)(?![$*\[<-])[^\s\"']{6,}"
+)
+_LABELLED = (_KEY_BODY, _URL_PASSWORD, _WEBHOOK, _AUTHORIZATION, _SETTING, _ASSIGNMENT)
 
 
 class Redactor:
@@ -56,7 +73,7 @@ class Redactor:
     def redact_log(self, text: str) -> str:
         """Also mask what is labelled as a secret, which in a log is usually a real one."""
         text = self.redact(text)
-        for labelled in (_URL_PASSWORD, _AUTHORIZATION, _ASSIGNMENT):
+        for labelled in _LABELLED:
             text = labelled.sub(rf"\1{MASK}", text)
         return text
 

@@ -1,5 +1,6 @@
 """What was learned from a log."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -38,7 +39,13 @@ class LogReport:
 
 
 def _resolve(named: str, candidates: list[str]) -> str | None:
-    if within := [path for path in candidates if f"/{named}".endswith(f"/{path}")]:
-        return max(within, key=len)
-    below = [path for path in candidates if path.endswith(f"/{named}")]
-    return below[0] if len(below) == 1 else None
+    """Of the files with the right name, the one that is meant, if only one can be."""
+    if named.startswith("/") or named[1:2] == ":":
+        return max(
+            (path for path in candidates if named.endswith(f"/{path}")), key=len, default=None
+        )
+    relative = posixpath.normpath(named).rpartition("../")[2]
+    if relative in candidates:
+        return relative
+    in_sub_folders = [path for path in candidates if path.endswith(f"/{relative}")]
+    return in_sub_folders[0] if len(in_sub_folders) == 1 else None
