@@ -113,7 +113,7 @@ class _Parser:
     def _read_names(self, old: str, new: str) -> None:
         if self._awaits_names:
             file = self._files[-1]
-            if {old, new, old[2:], new[2:]} & {file.old_path, file.new_path}:
+            if {old, new, old[2:], new[2:]} & ({file.old_path, file.new_path} - {NO_FILE}):
                 file.old_path = NO_FILE if old == NO_FILE else file.old_path
                 file.new_path = NO_FILE if new == NO_FILE else file.new_path
                 self._awaits_names = False

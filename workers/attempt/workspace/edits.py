@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from workers.attempt.workspace.document import BOM, Document, as_shown, shared_ends
 from workers.attempt.workspace.draft import Draft
 from workers.attempt.workspace.errors import PatchRefused
-from workers.attempt.workspace.matching import describe_nearest, find_lines, name_places
-
-_PLACES_SOUGHT = 7
+from workers.attempt.workspace.matching import describe_nearest, find_lines, find_text, name_places
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ def _lines_of(text: str) -> list[str]:
 
 def _replace(document: Document, old: str, new: str) -> None:
     text = "\n".join([*document.texts, ""] if document.ends_with_newline else document.texts)
-    offsets = _offsets(as_shown(text), old)
+    offsets = find_text(as_shown(text), old)
     if len(offsets) > 1:
         raise _ambiguous(document, [text.count("\n", 0, offset) for offset in offsets])
     if not offsets:
@@ -72,13 +70,6 @@ def _replace(document: Document, old: str, new: str) -> None:
     document.splice(first, first + len(_lines_of(text[line_start:line_end])), _lines_of(changed))
     if line_end == len(text):
         document.ends_with_newline = not changed or changed.endswith("\n")
-
-
-def _offsets(text: str, old: str) -> list[int]:
-    offsets = [-1]
-    while len(offsets) <= _PLACES_SOUGHT and (found := text.find(old, offsets[-1] + 1)) >= 0:
-        offsets.append(found)
-    return offsets[1:]
 
 
 def _replace_whole_lines(document: Document, old: str, new: str) -> None:

@@ -1,13 +1,12 @@
 """The one way that git is run: deaf to hooks and to anyone's settings."""
 
 import base64
-import codecs
 import os
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
 
 from workers.attempt.workspace.limits import GIT_SECONDS
 from workers.domain.errors import UserError
@@ -38,6 +37,7 @@ _SETTINGS = {
     "gc.auto": "0",
     "maintenance.auto": "false",
 }
+_ESCAPE = re.compile(rb'\\([0-3][0-7]{2}|[abtnvfr"\\])')
 
 
 class GitError(Exception):
@@ -77,13 +77,13 @@ class Git:
     # Files that git keeps open, so that a lock lasts as long as git does.
     held_files: Sequence[int] = ()
 
-    def start(self, *arguments: str, stdin: int | IO[bytes]) -> subprocess.Popen[bytes]:
+    def start(self, *arguments: str, stderr: int = subprocess.PIPE) -> subprocess.Popen[bytes]:
         try:
             return subprocess.Popen(
                 ["git", *arguments],
-                stdin=stdin,
+                stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
+                stderr=stderr,
                 cwd=self.work_tree or "/",
                 env=self._environment(),
                 pass_fds=self.held_files,
@@ -95,7 +95,7 @@ class Git:
         self, *arguments: str, stdin: bytes = b"", timeout_seconds: float = GIT_SECONDS
     ) -> subprocess.CompletedProcess[bytes]:
         """Run a command whose exit code is an answer."""
-        with self.start(*arguments, stdin=subprocess.PIPE) as process:
+        with self.start(*arguments) as process:
             try:
                 stdout, stderr = process.communicate(stdin, timeout_seconds)
             except subprocess.TimeoutExpired as error:
@@ -139,5 +139,8 @@ def unquote_path(name: str) -> str:
     """Undo the C-style quoting that git gives to odd names."""
     if not (len(name) > 1 and name[0] == name[-1] == '"'):
         return name
-    unescaped = codecs.decode(os.fsencode(name[1:-1]), "unicode_escape", "replace")
-    return os.fsdecode(unescaped.encode("latin-1", "replace"))
+    return os.fsdecode(_ESCAPE.sub(_unescaped, os.fsencode(name[1:-1])))
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    return escape[0].decode("unicode_escape").encode("latin-1")

@@ -1,7 +1,7 @@
-"""Places a diff's hunks in their files: by their text first, and by their headers only to choose."""
+"""Places the hunks of a diff in their files: by their text, and by headers only to choose."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from workers.attempt.workspace.diff_parser import NO_FILE, FilePatch, Hunk
@@ -91,7 +91,8 @@ def _side(hunk: Hunk, marks: tuple[str, ...]) -> list[str]:
 def _apply(document: Document, hunks: Sequence[Hunk]) -> None:
     lines = document.shown
     replacements: list[_Replacement] = []
-    for number, hunk in enumerate(hunks, 1):
+    for number, written in enumerate(hunks, 1):
+        hunk = _without_phantom_line(lines, written)
         try:
             start = _locate(lines, hunk)
         except PatchRefused as refusal:
@@ -135,15 +136,15 @@ def _locate(lines: list[str], hunk: Hunk) -> int:
     wanted = _side(hunk, _OLD_MARKS)
     if not wanted:
         return _insertion_point(lines, hunk)
+    if hunk.old_start and lines[hunk.old_start - 1 : hunk.old_start - 1 + len(wanted)] == wanted:
+        return hunk.old_start - 1
     starts = find_lines(lines, wanted)
     if not starts:
         result = _side(hunk, _NEW_MARKS)
         is_applied = any(mark == "+" for mark, _ in hunk.rows) and find_lines(lines, result)
         hint = "It seems to be applied already. " if is_applied else ""
         raise PatchRefused("no_match", f"does not apply. {hint}{describe_nearest(lines, wanted)}")
-    if hunk.old_start is not None and hunk.old_start - 1 in starts:
-        return hunk.old_start - 1
-    chosen = starts if len(starts) == 1 else _under_heading(lines, hunk.heading, starts)
+    chosen = starts if len(starts) == 1 else _under_heading(lines, hunk.heading, wanted)
     if len(chosen) != 1:
         raise PatchRefused(
             "ambiguous",
@@ -151,6 +152,13 @@ def _locate(lines: list[str], hunk: Hunk) -> int:
             "Add context lines, or give its exact line number.",
         )
     return chosen[0]
+
+
+def _without_phantom_line(lines: list[str], hunk: Hunk) -> Hunk:
+    """Models often give the nothing after a file's last newline as a line of context."""
+    if hunk.rows[-1:] == [(" ", "")] and not find_lines(lines, _side(hunk, _OLD_MARKS)):
+        return replace(hunk, rows=hunk.rows[:-1])
+    return hunk
 
 
 def _insertion_point(lines: list[str], hunk: Hunk) -> int:
@@ -163,11 +171,11 @@ def _insertion_point(lines: list[str], hunk: Hunk) -> int:
     return after
 
 
-def _under_heading(lines: list[str], heading: str, starts: list[int]) -> list[int]:
+def _under_heading(lines: list[str], heading: str, wanted: list[str]) -> list[int]:
     """The starts inside the one indented block that the text after `@@` names."""
     openers = [index for index, line in enumerate(lines) if line.strip().startswith(heading)]
     if not heading or len(openers) != 1:
-        return starts
+        return []
     opener = openers[0]
     outside = (
         index
@@ -175,7 +183,8 @@ def _under_heading(lines: list[str], heading: str, starts: list[int]) -> list[in
         if lines[index].strip() and _indent(lines[index]) <= _indent(lines[opener])
     )
     end = next(outside, len(lines))
-    return [start for start in starts if opener <= start < end]
+    block = lines[opener : end + len(wanted) - 1]
+    return [opener + start for start in find_lines(block, wanted)]
 
 
 def _indent(line: str) -> int:

@@ -51,7 +51,9 @@ class LocalRepository:
 
     def mirror(self, path: Path) -> Mirror:
         """A mirror that borrows this repository's objects and keeps new ones to itself."""
-        mirror = Mirror.open(path, self._algorithm)
+        # One repository cannot hold objects of two hash functions.
+        suffix = "" if self._algorithm == "sha1" else f"-{self._algorithm}"
+        mirror = Mirror.open(path.with_name(path.name + suffix), self._algorithm)
         objects = os.fsencode(self._shared_directory / "objects")
         _replace_file(mirror.path / "objects/info/alternates", objects + b"\n")
         shallow = self._shared_directory / "shallow"

@@ -1,7 +1,7 @@
 """Finds where a run of lines is in a file, or what comes nearest to it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
 
@@ -13,28 +13,23 @@ _LINES_COMPARED = 60
 _CANDIDATES = 3_000
 
 
+def find_text(text: str, wanted: str) -> list[int]:
+    """The offsets of the first few matches, overlapping ones too."""
+    offsets = [-1]
+    while len(offsets) <= _PLACES_NAMED + 1 and (found := text.find(wanted, offsets[-1] + 1)) >= 0:
+        offsets.append(found)
+    return offsets[1:]
+
+
 def find_lines(lines: Sequence[str], wanted: Sequence[str]) -> list[int]:
-    """Every start of an exact match or, failing that, of one that ignores trailing spaces."""
-    forms: tuple[Callable[[str], str], ...] = (str, str.rstrip)
-    for form in forms:
-        if starts := _starts([*map(form, lines)], [*map(form, wanted)]):
-            return starts
-    return []
+    """The first few starts of an exact match or, failing that, of one but for trailing spaces."""
+    return _starts(lines, wanted) or _starts(map(str.rstrip, lines), map(str.rstrip, wanted))
 
 
-def _starts(lines: list[str], wanted: list[str]) -> list[int]:
-    """Knuth-Morris-Pratt, since files of one repeated line would make a plain scan quadratic."""
-    sequence = [*wanted, None, *lines]
-    borders = [0] * len(sequence)
-    starts = []
-    for index in range(1, len(sequence)):
-        length = borders[index - 1]
-        while length and sequence[index] != sequence[length]:
-            length = borders[length - 1]
-        borders[index] = length + (sequence[index] == sequence[length])
-        if borders[index] == len(wanted):
-            starts.append(index - 2 * len(wanted))
-    return starts
+def _starts(lines: Iterable[str], wanted: Iterable[str]) -> list[int]:
+    text = "\n".join(["", *lines, ""])
+    offsets = find_text(text, "\n".join(["", *wanted, ""]))
+    return [text.count("\n", 0, offset) for offset in offsets]
 
 
 def name_places(starts: Sequence[int]) -> str:

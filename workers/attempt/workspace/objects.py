@@ -29,12 +29,9 @@ class _Reader:
     """One `git cat-file --batch`, which ends when nothing refers to it."""
 
     def __init__(self, git: Git) -> None:
-        process = git.start("cat-file", "--batch", stdin=subprocess.PIPE)
+        process = git.start("cat-file", "--batch", stderr=subprocess.DEVNULL)
         assert process.stdin
         assert process.stdout
-        assert process.stderr
-        # Nobody reads the warnings, which could otherwise fill their pipe.
-        process.stderr.close()
         self._questions: IO[bytes] = process.stdin
         self._answers: IO[bytes] = process.stdout
         self.close = weakref.finalize(self, _end, process)

@@ -12,7 +12,7 @@ from workers.domain.policy import Paths
 
 _SECRET_NAME = re.compile(
     r"\.env([._-].*)?|.*\.env|\.envrc|[._]netrc|\.pypirc|\.pgpass|\.git-credentials"
-    r"|id_(rsa|dsa|ecdsa|ed25519)(_.*)?|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore)",
+    r"|id_(rsa|dsa|ecdsa|ed25519)(_[^.]*)?|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore)",
     re.IGNORECASE | re.DOTALL,
 )
 _HARMLESS_NAME = re.compile(
@@ -118,6 +118,9 @@ class PathRules:
 
     def writable(self, path: str) -> bool:
         return self.readable(path) and self._write.match(path) and not is_github_setting(path)
+
+    def denies_folder(self, path: str) -> bool:
+        return self._deny.match(f"{path}/")
 
     def _is_admitted(self, path: str) -> bool:
         return is_safe(path) and not self._deny.match(path)

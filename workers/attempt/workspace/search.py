@@ -1,7 +1,6 @@
 """Searches a tree's text in a process of its own, which a slow pattern cannot outlast."""
 
 import re
-import subprocess
 import tempfile
 import threading
 from bisect import bisect_right
@@ -171,7 +170,7 @@ def _expand(glob: str) -> Iterator[str]:
 def _grep(git: Git, corpus: _Corpus, scope: _Scope, options: tuple[str, ...]) -> list[Match]:
     name = Path(corpus.file.name).name
     fixed = ("grep", "--no-index", "--threads=1", "--text", "-h", "--line-number", "--column")
-    with git.start(*fixed, *options, "--", name, stdin=subprocess.DEVNULL) as process:
+    with git.start(*fixed, *options, "--", name) as process:
         assert process.stdout
         assert process.stderr
         timer = threading.Timer(SEARCH_SECONDS, process.kill)

@@ -61,6 +61,8 @@ class View:
         if not self.rules.readable(real):
             raise PathNotAllowed(path)
         if real not in self.entries:
+            if self.rules.denies_folder(real):
+                raise PathNotAllowed(path)
             raise PathMissing(self.explain_missing(real))
         if self.entries[real].mode == SUBMODULE:
             raise PathMissing(f"{path} is a submodule, whose files are not in this repository.")
