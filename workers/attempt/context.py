@@ -1,0 +1,53 @@
+"""What every part of one attempt works with."""
+
+from dataclasses import dataclass
+
+from workers.attempt.host import Host
+from workers.attempt.state import State
+from workers.attempt.workspace.workspace import Workspace
+from workers.domain.approvals import Answer, ApprovalRequest, Decision, RequestKind
+from workers.domain.attempt import Outcome
+from workers.domain.journal import Journal
+from workers.domain.policy import Policy
+from workers.domain.task import Task
+
+
+@dataclass(frozen=True)
+class Halt:
+    """Why a run ends before the work is finished, with the mend."""
+
+    outcome: Outcome
+    reason: str
+    log: str | None = None
+
+
+class UnansweredError(Exception):
+    """A person has not answered, so the run goes no further, wherever it was."""
+
+    def __init__(self, request: ApprovalRequest, *, expired: bool) -> None:
+        super().__init__(request.key)
+        self.request = request
+        self.expired = expired
+
+
+@dataclass(frozen=True)
+class Context:
+    task: Task
+    policy: Policy
+    workspace: Workspace
+    journal: Journal
+    host: Host
+    state: State
+
+    def scrub(self, text: str) -> str:
+        """Text as it may be stored or sent: valid Unicode, with no NUL and no secret."""
+        valid = text.encode(errors="replace").decode().replace("\0", "\ufffd")
+        return self.host.redactor.redact(valid)
+
+    def ask(self, kind: RequestKind, key: str, subject: str, reason: str) -> Answer:
+        """Give a person's answer, allowed or denied. Raises UnansweredError if there is none."""
+        request = ApprovalRequest(kind, f"{kind}:{key}", self.scrub(subject), self.scrub(reason))
+        answer = self.journal.ask(request)
+        if answer.decision in (Decision.WAITING, Decision.EXPIRED):
+            raise UnansweredError(request, expired=answer.decision is Decision.EXPIRED)
+        return answer

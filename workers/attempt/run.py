@@ -1,0 +1,149 @@
+"""One attempt at a task: set up, reproduce, mend, prove."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from workers.attempt.context import Context, Halt, UnansweredError
+from workers.attempt.fixers import mend_with_fixers
+from workers.attempt.host import Host
+from workers.attempt.rig import Rig
+from workers.attempt.state import State
+from workers.attempt.workspace.workspace import Workspace
+from workers.domain.approvals import ApprovalRequest, Parked
+from workers.domain.attempt import Attempt, Outcome, Usage
+from workers.domain.journal import Journal, Memory
+from workers.domain.policy import Policy
+from workers.domain.results import CheckResult
+from workers.domain.task import Task, TaskKind
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+
+_NO_MODEL = Halt(
+    Outcome.FAILED,
+    "This task needs a model, and none is set. Set DRAFTHAND_MODEL to provider:name, "
+    "with that provider's API key.",
+)
+
+
+async def run_attempt(
+    task: Task,
+    policy: Policy,
+    workspace: Workspace,
+    model: "Model | None",
+    journal: Journal,
+    host: Host,
+) -> Attempt | Parked:
+    """Start or resume a run. The workspace already holds the saved patch."""
+    started = time.monotonic()
+    memory = journal.load()
+    state = State.model_validate_json(memory.state) if memory.state else State()
+    context = Context(task, policy, workspace, journal, host, state)
+    rig = Rig(context)
+    try:
+        halt = await _work_until_expiry(context, rig, model, memory)
+        attempt = await _conclude(context, rig, halt)
+    except UnansweredError as waiting:
+        return Parked(waiting.request)
+    finally:
+        await rig.close()
+    usage = journal.usage()
+    return replace(
+        attempt,
+        usage=usage,
+        model=model.model_name if model and usage.requests else None,
+        seconds=time.monotonic() - started,
+    )
+
+
+def abandoned_attempt(workspace: Workspace, usage: Usage, reason: str) -> Attempt:
+    """The record of a run that was ended from outside. Its work is kept, unproven."""
+    return replace(_with_patch(Outcome.STOPPED, workspace), usage=usage, reason=reason)
+
+
+async def _work_until_expiry(
+    context: Context, rig: Rig, model: "Model | None", memory: Memory
+) -> Halt | None:
+    try:
+        return await _work(context, rig, model, memory)
+    except UnansweredError as unanswered:
+        if not unanswered.expired:
+            raise
+        return _expiry(context, unanswered.request)
+
+
+async def _work(context: Context, rig: Rig, model: "Model | None", memory: Memory) -> Halt | None:
+    """Take the cheapest step that finishes the task."""
+    task, state = context.task, context.state
+    # A read-only run is set up only when something has to be run.
+    obstacle = None if task.kind.read_only else await rig.start()
+    if obstacle and not task.anyway:
+        return obstacle
+    if task.kind is TaskKind.VERIFY:
+        return None
+    failing: Sequence[CheckResult] = ()
+    if memory.state is None and (reproduced := await rig.reproduce()) is not None:
+        failing, state.reproduced = reproduced, bool(reproduced)
+    if failing and not task.kind.read_only:
+        await mend_with_fixers(context, rig, failing)
+    if state.finished:
+        return None
+    if model is None:
+        return _NO_MODEL
+    # Imported here because the model libraries take most of a second to load.
+    from workers.attempt.agent.loop import run_agent
+
+    return await run_agent(context, rig, model, memory, failing, obstacle)
+
+
+async def _conclude(context: Context, rig: Rig, halt: Halt | None) -> Attempt:
+    """However the work ended, keep it and verify it."""
+    workspace, state = context.workspace, context.state
+    if context.task.kind.read_only:
+        attempt = Attempt(Outcome.DIAGNOSIS, workspace.base, workspace.tree)
+    elif workspace.tree == workspace.base_tree:
+        # The base's own results are the evidence for "no change is needed".
+        proof = None if halt or state.account.question else await rig.prove()
+        attempt = Attempt(Outcome.NO_CHANGE, workspace.base, workspace.tree, proof=proof)
+    else:
+        try:
+            proof = await rig.prove()
+        except UnansweredError as unanswered:
+            if not unanswered.expired:
+                raise
+            expiry = _expiry(context, unanswered.request)
+            halt, proof = halt or expiry, rig.unproved(expiry.reason)
+        if objection := rig.unpublishable():
+            state.note_not_done(objection)
+        attempt = replace(_with_patch(Outcome.PATCH, workspace), proof=proof, risks=_risks(rig))
+    if halt:
+        log = halt.log and context.host.redactor.redact_log(halt.log)
+        attempt = replace(attempt, outcome=halt.outcome, reason=context.scrub(halt.reason), log=log)
+    return replace(
+        attempt,
+        account=state.account,
+        not_done=tuple(state.not_done),
+        offered_patch="".join(state.offered_patches.values()),
+        fixers=state.fixers,
+        reproduced=state.reproduced,
+    )
+
+
+def _with_patch(outcome: Outcome, workspace: Workspace) -> Attempt:
+    return Attempt(outcome, workspace.base, workspace.tree, workspace.patch(), workspace.changes())
+
+
+def _risks(rig: Rig) -> tuple[str, ...]:
+    manifests = rig.changed_manifests()
+    return (f"The patch changes dependencies, in {', '.join(manifests)}.",) if manifests else ()
+
+
+def _expiry(context: Context, request: ApprovalRequest) -> Halt:
+    return Halt(
+        Outcome.STOPPED,
+        f"Nobody answered the {request.kind} request within "
+        f"{context.policy.approvals.timeout_hours:g} hours. "
+        "Continue the thread to be asked again, or raise approvals.timeout_hours.",
+    )
