@@ -47,11 +47,12 @@ class OpenAIFormat:
         for index, tool_call in enumerate(delta.get("tool_calls", ())):
             tool_call["index"] = index
         chunk = {**reply, "object": "chat.completion.chunk", "usage": None}
-        for fields in (
+        pieces: tuple[dict[str, Any], ...] = (
             {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]},
             {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]},
             {"choices": [], "usage": reply.get("usage")},
-        ):
+        )
+        for fields in pieces:
             yield f"data: {json.dumps(chunk | fields)}\n\n"
         yield "data: [DONE]\n\n"
 

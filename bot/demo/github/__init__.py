@@ -1,0 +1,1 @@
+"""A stand-in for GitHub: stateful, over real HTTP and real git."""

@@ -1,0 +1,98 @@
+"""Check runs and commit statuses."""
+
+from bot.demo.github.accounts import App, User
+from bot.demo.github.records import CheckRun, Json, Repository, Status
+from bot.demo.github.refusals import RefusalError, invalid
+from bot.demo.github.shapes.checks import check_run_json, status_json
+from bot.demo.github.shapes.commits import status_commit_json
+from bot.demo.github.world import World
+
+_MAX_OUTPUT_BYTES = 65_535
+_MAX_ANNOTATIONS = 50
+_MAX_BUTTONS = 3
+_BUTTON_CHARACTERS = {"label": 20, "description": 40, "identifier": 20}
+_STALE_SECONDS = 14 * 24 * 3600
+
+
+def create_check_run(world: World, repository: Repository, app: App, fields: Json) -> CheckRun:
+    sha = repository.git.commit(fields["head_sha"]).sha
+    run = CheckRun(
+        **world.fresh(), repository=repository, app=app, name=fields["name"], head_sha=sha
+    )
+    _apply(run, fields)
+    repository.check_runs[run.id] = run
+    tell(world, run, "created", app.bot)
+    if run.conclusion:
+        tell(world, run, "completed", app.bot)
+    return run
+
+
+def update_check_run(world: World, run: CheckRun, fields: Json) -> None:
+    was_open = run.conclusion is None
+    _apply(run, fields)
+    if was_open and run.conclusion:
+        tell(world, run, "completed", run.app.bot)
+
+
+def mark_stale_runs(world: World, repository: Repository) -> None:
+    for run in repository.check_runs.values():
+        if run.conclusion is None and world.now() - run.created_at > _STALE_SECONDS:
+            run.status, run.conclusion = "completed", "stale"
+
+
+def click(world: World, run: CheckRun, sender: User, identifier: str) -> None:
+    shown = [button["identifier"] for button in run.actions] if run.conclusion else []
+    if identifier not in shown:
+        raise RefusalError(404, f"The check run shows no button {identifier!r}, only {shown}.")
+    tell(world, run, "requested_action", sender, requested_action={"identifier": identifier})
+
+
+def tell(world: World, run: CheckRun, action: str, sender: User, **fields: Json) -> None:
+    shape = check_run_json(run)
+    world.emit(f"check_run.{action}", run.repository, sender, check_run=shape, **fields)
+
+
+def add_status(world: World, repository: Repository, sender: User, status: Status) -> None:
+    repository.statuses.append(status)
+    commit = status_commit_json(repository, status.sha)
+    tips = [
+        {"name": name, "commit": {"sha": sha, "url": commit["url"]}, "protected": False}
+        for name, sha in repository.branches.items()
+        if sha == status.sha
+    ]
+    fields = {"sha": status.sha, "name": repository.full_name, "commit": commit, "branches": tips}
+    world.emit("status", repository, sender, **status_json(repository, status), **fields)
+
+
+def _apply(run: CheckRun, fields: Json) -> None:
+    _check_limits(fields)
+    if fields.get("conclusion"):
+        run.status, run.conclusion = "completed", fields["conclusion"]
+    # A completed run cannot go back to being in progress, and GitHub does not say so.
+    elif run.conclusion is None:
+        if fields.get("status") == "completed":
+            raise invalid("CheckRun", "conclusion is missing", "missing_field", field="conclusion")
+        run.status = fields.get("status", run.status)
+    for name in ("name", "external_id", "details_url", "actions"):
+        setattr(run, name, fields.get(name, getattr(run, name)))
+    output = dict(fields.get("output", {}))
+    run.annotations += output.pop("annotations", ())
+    run.output |= output
+
+
+def _check_limits(fields: Json) -> None:
+    output, buttons = fields.get("output", {}), fields.get("actions", ())
+    sizes = [
+        ("summary", len(output.get("summary", "").encode()), _MAX_OUTPUT_BYTES),
+        ("text", len(output.get("text", "")), _MAX_OUTPUT_BYTES),
+        ("annotations", len(output.get("annotations", ())), _MAX_ANNOTATIONS),
+        ("actions", len(buttons), _MAX_BUTTONS),
+        *(
+            (name, len(button[name]), limit)
+            for button in buttons
+            for name, limit in _BUTTON_CHARACTERS.items()
+        ),
+    ]
+    for name, size, limit in sizes:
+        if size > limit:
+            raise invalid("CheckRun", f"{name} exceeds a maximum size of {limit}", field=name)

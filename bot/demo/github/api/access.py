@@ -1,0 +1,67 @@
+"""Who is calling, and whether they may."""
+
+import time
+
+import jwt
+
+from bot.demo.github.accounts import Token, User, grants
+from bot.demo.github.records import Repository
+from bot.demo.github.refusals import RefusalError, not_accessible, not_found
+from bot.demo.github.world import World
+
+_JWT_SECONDS = 600
+
+
+def check_jwt(world: World, credential: str) -> None:
+    try:
+        claims = jwt.decode(
+            credential, world.key.public_key(), ["RS256"], {"require": ["exp", "iat", "iss"]}
+        )
+    except jwt.InvalidTokenError as error:
+        raise RefusalError(401, f"A JSON web token could not be decoded: {error}") from None
+    if claims["exp"] > time.time() + _JWT_SECONDS:
+        raise RefusalError(401, "'Expiration time' claim ('exp') is too far in the future")
+    if str(claims["iss"]) not in (str(world.app.id), world.app.client_id):
+        raise RefusalError(404, "Integration not found")
+
+
+def installation_token(world: World, credential: str) -> Token:
+    token = world.tokens.get(credential)
+    if (
+        token is None
+        or token.expires_at <= world.now()
+        or token.installation.id not in world.installations
+    ):
+        raise _unauthenticated(credential)
+    if token.installation.suspended_at:
+        raise suspended()
+    return token
+
+
+def signed_in_user(world: World, credential: str) -> User:
+    if credential in world.tokens:
+        raise not_accessible()
+    grant = world.user_tokens.get(credential)
+    if grant is None or grant.expires_at <= world.now():
+        raise _unauthenticated(credential)
+    return grant.user
+
+
+def check_permission(token: Token, repository: Repository, needs: str) -> None:
+    name, _, level = needs.partition(":")
+    if token.covers(repository.id):
+        allowed = grants(token.permissions, name, level)
+    elif repository.private:
+        raise not_found()
+    else:
+        allowed = level == "read" and name != "metadata"
+    if not allowed:
+        raise not_accessible()
+
+
+def suspended() -> RefusalError:
+    return RefusalError(403, "This installation has been suspended")
+
+
+def _unauthenticated(credential: str) -> RefusalError:
+    return RefusalError(401, "Bad credentials" if credential else "Requires authentication")

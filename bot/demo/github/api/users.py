@@ -1,0 +1,52 @@
+"""Users, and what a signed-in person's token can ask."""
+
+from functools import partial
+
+from bot.demo.github.accounts import Installation
+from bot.demo.github.api.repositories import abilities
+from bot.demo.github.api.routing import Call, Endpoints, found
+from bot.demo.github.records import Json, Repository
+from bot.demo.github.refusals import not_found
+from bot.demo.github.shapes.accounts import installation_json, profile_json, repository_json
+
+endpoints = Endpoints()
+
+
+@endpoints("users/get-by-username", "GET /users/{username}", "token")
+def get_user(call: Call) -> Json:
+    return profile_json(call.world.site, found(call.world.users, call.path["username"].lower()))
+
+
+@endpoints("users/get-authenticated", "GET /user", "user")
+def get_signed_in_user(call: Call) -> Json:
+    return profile_json(call.world.site, call.sender)
+
+
+@endpoints("apps/list-installations-for-authenticated-user", "GET /user/installations", "user")
+def list_installations(call: Call) -> Json:
+    world = call.world
+    visible = [i for i in world.installations.values() if _repositories(call, i)]
+    shape = partial(installation_json, world.site, world.app)
+    return call.counted_page("installations", visible, shape)
+
+
+@endpoints(
+    "apps/list-installation-repos-for-authenticated-user",
+    "GET /user/installations/{installation_id:int}/repositories",
+    "user",
+)
+def list_repositories(call: Call) -> Json:
+    visible = _repositories(call, found(call.world.installations, call.path["installation_id"]))
+    if not visible:
+        raise not_found()
+    return call.counted_page(
+        "repositories",
+        visible,
+        lambda r: {**repository_json(r), "permissions": abilities(r.role_of(call.sender))},
+    )
+
+
+def _repositories(call: Call, installation: Installation) -> list[Repository]:
+    """Those in which the person has a role; being public is not enough."""
+    chosen = (call.world.repositories[number] for number in sorted(installation.repository_ids))
+    return [repository for repository in chosen if call.sender.login in repository.roles]

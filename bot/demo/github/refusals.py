@@ -1,0 +1,40 @@
+"""The ways in which GitHub says no."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+class RefusalError(Exception):
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        *errors: Mapping[str, str],
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(status, message, *errors)
+        self.status = status
+        self.message = message
+        self.errors = errors
+        self.headers = dict(headers or {})
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "message": self.message,
+            **({"errors": list(self.errors)} if self.errors else {}),
+            "documentation_url": "https://docs.github.com/rest",
+            "status": str(self.status),
+        }
+
+
+def not_found() -> RefusalError:
+    return RefusalError(404, "Not Found")
+
+
+def not_accessible() -> RefusalError:
+    return RefusalError(403, "Resource not accessible by integration")
+
+
+def invalid(resource: str, message: str, code: str = "custom", **details: str) -> RefusalError:
+    error = {"resource": resource, "code": code, "message": message, **details}
+    return RefusalError(422, "Validation Failed", error)
