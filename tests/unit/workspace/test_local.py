@@ -77,3 +77,10 @@ def test_a_sha_256_repository_works_beside_a_sha_1_one(repo, tmp_path):
     git(tmp_path, "init", "--object-format=sha256", "new")
     assert len(commit(tmp_path / "new", {"src/a": "1\n", "b": "1\n"})) == 64
     assert "+2\n" in patch_for(tmp_path / "new", tmp_path)
+
+
+def test_the_mirror_sees_the_repository_s_tags(repo, tmp_path):
+    git(repo, "tag", "--annotate", "--message=Release", "v1.2")
+    head = commit(repo, {"b": "2\n"})
+    git(repo, "tag", "latest")
+    assert workspace_on(repo, tmp_path).mirror.nearest_tag(head) == "v1.2"

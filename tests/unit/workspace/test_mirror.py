@@ -181,3 +181,13 @@ def test_p3_a_merge_joins_both_sides_and_names_conflicts(holding, ours, theirs, 
     trees = [holding(files).tree for files in ({"f": TEXT}, ours, theirs)]
     result = holding({}).mirror.merge(*trees)
     assert (result.tree, result.conflicts) == (holding(merged).tree, conflicts)
+
+
+def test_tags_come_along_and_one_that_clashes_stops_nothing(origin, remote, mirror):
+    assert mirror.nearest_tag(mirror.fetch(remote, "refs/heads/main")) is None
+    git(origin, "tag", "v1")
+    head = commit(origin, {"a": "2\n"})
+    assert mirror.nearest_tag(mirror.fetch(remote, "refs/heads/main")) == "v1"
+    git(origin, "tag", "--delete", "v1")
+    git(origin, "tag", "v1/again")
+    assert mirror.fetch(remote, "refs/heads/main") == head

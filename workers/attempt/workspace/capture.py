@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
+from pathspec import GitIgnoreSpec, Pattern
 
 from workers.attempt.workspace.content import is_lfs_pointer
 from workers.attempt.workspace.limits import MAX_FILE_BYTES
@@ -99,7 +99,7 @@ class _IgnoreFiles:
 
     def _load(self, prefix: str) -> GitIgnoreSpec:
         content = self._view.mirror.read(self._view.tree, f"{prefix}.gitignore") or b""
-        patterns = []
+        patterns: list[Pattern] = []
         for line in content.decode("utf-8-sig", "replace").splitlines():
             # Git skips a pattern that it cannot read.
             with suppress(ValueError, re.error):

@@ -50,12 +50,13 @@ class LocalRepository:
         return bool(self._without_filters().run("status", *options))
 
     def mirror(self, path: Path) -> Mirror:
-        """A mirror that borrows this repository's objects and keeps new ones to itself."""
+        """A mirror that borrows this repository's objects and tags, and keeps new ones to itself."""
         # One repository cannot hold objects of two hash functions.
         suffix = "" if self._algorithm == "sha1" else f"-{self._algorithm}"
         mirror = Mirror.open(path.with_name(path.name + suffix), self._algorithm)
         objects = os.fsencode(self._shared_directory / "objects")
         _replace_file(mirror.path / "objects/info/alternates", objects + b"\n")
+        _replace_file(mirror.path / "packed-refs", self._git.attempt("show-ref", "--tags").stdout)
         shallow = self._shared_directory / "shallow"
         if shallow.exists():
             _replace_file(mirror.path / "shallow", shallow.read_bytes())

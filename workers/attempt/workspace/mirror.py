@@ -97,6 +97,12 @@ class Mirror:
         rows = output.decode(errors="replace").split("\0")[:-1]
         return tuple(Commit(*row.split(" ", 1)) for row in rows)
 
+    def nearest_tag(self, commit: str) -> str | None:
+        """The closest tag in a commit's history that could be a version."""
+        options = ("--tags", "--abbrev=0", "--match=*[0-9]*")
+        tag = self.git.attempt("describe", *options, self._commit_id(commit)).stdout
+        return tag.decode(errors="replace").strip() or None
+
     def changes(self, old: str, new: str) -> tuple[FileChange, ...]:
         old, new = self.tree_of(old), self.tree_of(new)
         return () if old == new else diffs.changes_between(self.git, old, new)

@@ -35,8 +35,12 @@ def fetch_ref(git: Git, remote: Remote, ref: str) -> str | None:
     with _only_writer(git) as locked:
         # A pack appears whole or not at all, so a commit that is here has all its objects.
         fetching = replace(locked, settings={**remote.settings, "fetch.unpackLimit": "1"})
-        options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
-        result = fetching.attempt("fetch", *options, "--", remote.url, f"+{ref}:{local_ref}")
+        command = ("fetch", "--no-write-fetch-head", "--no-auto-gc")
+        source = ("--", remote.url, f"+{ref}:{local_ref}")
+        # Tags come along, as builds take versions from them, unless one clashes with an old one.
+        result = fetching.attempt(*command, *source)
+        if result.returncode and b"'refs/tags/" in result.stderr:
+            result = fetching.attempt(*command, "--no-tags", *source)
         if result.returncode:
             if _ABSENT.search(result.stderr):
                 return None
@@ -51,7 +55,7 @@ def _only_writer(git: Git) -> Iterator[Git]:
     with (git.directory / "fetching").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         # No other fetch is alive, so these were left by one that was killed.
-        for pattern in ("*.lock", "refs/fetched/*.lock", "objects/pack/tmp_*"):
+        for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"):
             for leftover in git.directory.glob(pattern):
                 leftover.unlink()
         yield replace(git, held_files=(lock.fileno(),))
