@@ -40,6 +40,7 @@ class InstallError(Exception):
 
 
 def install(for_tests: bool) -> None:
+    adopt_machine_settings()
     TOOLS.mkdir(exist_ok=True)
     with (TOOLS / "install.lock").open("w") as lock, ThreadPoolExecutor(1) as thread:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -101,7 +102,6 @@ def find_pip() -> list[str] | None:
 
 
 def ensure_python_packages(uv: str, for_tests: bool) -> None:
-    adopt_pip_settings()
     if not PYTHON.exists():
         is_recent = sys.version_info >= OLDEST_PYTHON
         python = sys.executable if is_recent else ">={}.{}".format(*OLDEST_PYTHON)
@@ -111,8 +111,10 @@ def ensure_python_packages(uv: str, for_tests: bool) -> None:
     STAMP.write_text(f"{ROOT}\n")
 
 
-def adopt_pip_settings() -> None:
+def adopt_machine_settings() -> None:
+    # Each has its own list of certificate authorities, which lacks a company's.
     os.environ.setdefault("UV_SYSTEM_CERTS", "1")
+    os.environ.setdefault("NODE_USE_SYSTEM_CA", "1")
     pip = configparser.RawConfigParser(strict=False)
     pip.read([*(Path(name).expanduser() for name in PIP_FILES), os.getenv("PIP_CONFIG_FILE", "")])
     for setting, variable in UV_VARIABLES_BY_PIP_SETTING.items():

@@ -136,7 +136,7 @@ def by_unpacking(parts: list[Part]) -> None:
         if not succeeds([*apt, *download, *packages_of(portable, "apt-get")]):
             return
         for archive in Path(state).glob("archives/*.deb"):
-            succeeds(["dpkg-deb", "--extract", str(archive), str(UNPACKED)])
+            subprocess.run(["dpkg-deb", "--extract", archive, UNPACKED], check=False)
     for part in portable:
         write_launcher(TOOLS / "bin" / part.programs[0], str(part.portable))
 
