@@ -1,0 +1,259 @@
+"""A repository's installed dependencies, and its checks and commands run on any tree."""
+
+import asyncio
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from workers.attempt.environment.bench import (
+    OUT,
+    Bench,
+    Kit,
+    SetupFailed,
+    open_bench,
+    path_inside,
+    read_inside,
+)
+from workers.attempt.environment.cache import ensure_built, is_built
+from workers.attempt.environment.commands import Command, from_argv, parse_line
+from workers.attempt.environment.ecosystem import Project, Request
+from workers.attempt.environment.files import Files, nearest
+from workers.attempt.environment.plan import Entry, Plan, infer_plan
+from workers.attempt.environment.reports import Report, read_junit, read_tap
+from workers.attempt.host import Host
+from workers.attempt.sandbox.folders import remove_tree
+from workers.attempt.workspace.workspace import Workspace
+from workers.domain.errors import UserError
+from workers.domain.policy import Policy
+from workers.domain.results import Check, CheckKind, CheckResult, CommandResult, Status
+
+__all__ = [
+    "SCRATCH_FOLDER",
+    "Environment",
+    "Ran",
+    "SetupFailed",
+    "is_prepared",
+    "prepare_environment",
+]
+
+SCRATCH_FOLDER = ".drafthand-scratch"
+_NOT_FOUND = 127
+_TAIL_CHARACTERS = 20_000
+# A file, unlike a pipe, cannot be held open by a child that outlives the command.
+_KEEP_OUTPUT = 'file=$1; shift; "$@" >"$file" 2>&1; status=$?; cat "$file"; exit $status'
+
+
+@dataclass(frozen=True)
+class Ran:
+    result: CommandResult
+    tree: str
+    failures: Mapping[str, str]
+
+
+def is_prepared(plan: Plan, host: Host) -> bool:
+    return all(is_built(_home(host, project)) for project in plan.projects.values())
+
+
+async def prepare_environment(
+    workspace: Workspace, policy: Policy, host: Host, tree: str | None = None
+) -> "Environment":
+    """Install what the tree (by default the base) needs, unless the cache has it."""
+    try:
+        plan = await asyncio.to_thread(infer_plan, workspace, policy, tree)
+        environment = Environment(plan, host, policy.limits.check_seconds)
+        await environment.ensure_installed()
+    except SetupFailed:
+        raise
+    except UserError as error:
+        raise SetupFailed(str(error)) from error
+    return environment
+
+
+def _home(host: Host, project: Project) -> Path:
+    return host.cache.resolve() / "environments" / project.key
+
+
+class Environment:
+    def __init__(self, plan: Plan, host: Host, check_seconds: float) -> None:
+        self.plan = plan
+        self._host = host
+        self._check_seconds = check_seconds
+        self._listings: dict[str, tuple[str, ...]] = {}
+
+    @property
+    def scratch_commands(self) -> tuple[Entry, ...]:
+        entries: dict[str, Entry] = {}
+        for ecosystem, folder in filter(None, self.plan.projects):
+            for line in ecosystem.scratch_commands:
+                entries.setdefault(line, Entry(line, folder))
+        return tuple(entries.values())
+
+    async def ensure_installed(self) -> None:
+        for project in self.plan.projects.values():
+            await ensure_built(_home(self._host, project), partial(self._install, project))
+
+    async def run_check(self, check: Check, tree: str, only: Sequence[str] = ()) -> CheckResult:
+        """Run a check to its end on a fresh checkout. `only` holds test files or ids."""
+        tests = check.kind in (CheckKind.TEST, CheckKind.OTHER)
+        request = Request(parse_line(check.command, check.folder), tests, True, tuple(only))
+        async with self._bench(tree) as bench:
+            result, report = await self._run(request, bench, self._check_seconds)
+        if report is None:
+            return CheckResult(check, result, None)
+        by_test = report.tests if tests else None
+        return CheckResult(
+            check, result, by_test, report.files, report.failures, report.unavailable
+        )
+
+    async def run_command(
+        self,
+        argv: Sequence[str],
+        folder: str,
+        tree: str,
+        timeout_seconds: float,
+        keep_changes: bool = False,
+        only: Collection[str] | None = None,
+    ) -> Ran:
+        """With `keep_changes`, what the command wrote (to `only`) is in the tree given back."""
+        async with self._bench(tree) as bench:
+            command = _from_root(from_argv(argv, folder), bench.files)
+            scratch = self._host.scratch / "agent"
+            if scratch.is_dir():
+                visible = path_inside(bench.checkout, SCRATCH_FOLDER)
+                shutil.copytree(scratch, visible, symlinks=True, dirs_exist_ok=True)
+            built: list[str] | None = [] if keep_changes else None
+            result, report = await self._run(Request(command, True), bench, timeout_seconds, built)
+            if built is not None:
+                remove_tree(bench.checkout / SCRATCH_FOLDER)
+                for path in built:
+                    path_inside(bench.checkout, path).unlink(missing_ok=True)
+                capture = bench.files.workspace.capture
+                tree = await asyncio.to_thread(capture, tree, bench.checkout, only)
+        return Ran(result, tree, report.failures if report else {})
+
+    async def list_tests(self, tree: str) -> tuple[str, ...]:
+        if tree not in self._listings:
+            ids: list[str] = []
+            for check in self.plan.checks:
+                if check.kind is CheckKind.TEST:
+                    command = parse_line(check.command, check.folder)
+                    request = Request(command, tests=True, thorough=True, listing=True)
+                    async with self._bench(tree) as bench:
+                        _, report = await self._run(request, bench, self._check_seconds)
+                    ids += report.tests if report else ()
+            self._listings[tree] = tuple(dict.fromkeys(ids))
+        return self._listings[tree]
+
+    def read_dependency(self, path: str) -> bytes | None:
+        """An installed dependency's file, by the path that a traceback shows."""
+        for project in self.plan.projects.values():
+            content = project.read_dependency(_home(self._host, project), path)
+            if content is not None:
+                return content
+        return None
+
+    def _bench(self, tree: str) -> AbstractAsyncContextManager[Bench]:
+        files = self.plan.survey.files
+        if tree != files.tree:
+            files = Files(files.workspace, tree)
+        return open_bench(files, self._host, self.plan.env, self._check_seconds)
+
+    async def _install(self, project: Project) -> None:
+        async with self._bench(self.plan.survey.files.tree) as bench:
+            await project.install(bench, _home(self._host, project))
+
+    def _serving(self, command: Command) -> list[Project]:
+        """The projects that the command uses, or else each ecosystem's nearest."""
+        survey, projects = self.plan.survey, self.plan.projects
+        places = [survey.place_of(inner) for inner in survey.opened([command])]
+        owners = [place for place in places if place and place in projects]
+        if not owners:
+            owners = list(filter(None, projects))
+            closest = nearest([folder for _, folder in owners], command.folder)
+            owners.sort(key=lambda place: place[1] != closest)
+        first_of_each = {place[0]: projects[place] for place in reversed(owners)}
+        return list(reversed(first_of_each.values())) or list(projects.values())
+
+    async def _run(
+        self, request: Request, bench: Bench, seconds: float, built: list[str] | None = None
+    ) -> tuple[CommandResult, Report | None]:
+        """`built` is given the files that the build, and not the command, adds to the checkout."""
+        projects = self._serving(request.command)
+        kit = Kit()
+        try:
+            for project in projects:
+                kit += await project.equip(bench, _home(self._host, project))
+        except SetupFailed as failure:
+            report = Report()
+            report.add("build", Status.UNLOADABLE, failure=failure.log)
+            return CommandResult(1, f"{failure.log}\n{failure.reason}", 0), report
+        finally:
+            if built is not None:
+                built += bench.created()
+        try:
+            result, output = await self._launch(request, bench, projects, kit, seconds)
+        except UserError as error:
+            return CommandResult(_NOT_FOUND, str(error), 0), Report(unavailable=str(error))
+        reports = (project.report(request, bench, result, output) for project in projects)
+        found = next(filter(None, reports), None)
+        if found is None and request.tests:
+            documents = (path for path in bench.created() if path.endswith(".xml"))
+            found = read_junit(read_inside(bench.checkout, path) or b"" for path in documents)
+            found = found or read_tap(output)
+        if result.exit_code == _NOT_FOUND and not (found and found.tests):
+            found = Report(unavailable=_missing_program(request.command, result))
+        return result, found
+
+    async def _launch(
+        self, request: Request, bench: Bench, projects: list[Project], kit: Kit, seconds: float
+    ) -> tuple[CommandResult, str]:
+        """The result, and the whole output where a report may be in it."""
+        command = request.command
+        if command.folder not in bench.files.folders:
+            raise UserError(f"The folder {command.folder} is not checked out. Mend the policy.")
+        reads_output = (
+            request.thorough and request.tests and not self.plan.survey.tools_in([command])
+        )
+        for project in projects:
+            launch = project.launch(replace(request, command=command), bench)
+            command, reads_output = launch.command, reads_output or launch.reads_output
+        if reads_output:
+            command = command.running(
+                "sh", "-c", _KEEP_OUTPUT, "sh", f"{OUT}/output", *command.argv
+            )
+        services = self.plan.services if request.tests else ()
+        result = await bench.run(command, kit, timeout_seconds=seconds, services=services)
+        if not reads_output:
+            return result, result.output
+        output = (
+            (read_inside(bench.out, "output") or b"").decode(errors="replace").replace("\0", "")
+        )
+        if result.timed_out:
+            result = replace(result, output=output[-_TAIL_CHARACTERS:])
+        return result, output
+
+
+def _from_root(command: Command, files: Files) -> Command:
+    """Paths and test ids are given from the repository's root, whatever the command's folder."""
+    if command.folder == ".":
+        return command
+    up = "../" * len(command.folder.split("/"))
+
+    def relative(word: str) -> str:
+        if word.startswith(f"{SCRATCH_FOLDER}/"):
+            return up + word
+        is_path = files.exists(word.partition("::")[0].rstrip("/"))
+        return (word.removeprefix(f"{command.folder}/") or ".") if is_path else word
+
+    return command.running(*map(relative, command.argv))
+
+
+def _missing_program(command: Command, result: CommandResult) -> str:
+    said = result.output.strip().rpartition("\n")[2][:200]
+    return (
+        f"`{command.line}` needs a program that is not installed ({said}). Add it to the "
+        "project's dependencies or to `setup` in the policy, or install it on the worker."
+    )

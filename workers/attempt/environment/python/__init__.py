@@ -1,0 +1,1 @@
+"""Python: its installers, wrappers, linters and test runners."""

@@ -1,0 +1,113 @@
+"""Records pytest's results. PYTEST_DONT_REWRITE"""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .recorder import Recorder, withdraw_request
+
+_SEED_OPTIONS = ("randomly_seed", "random_order_seed", "hypothesis_seed")
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generator[None, Any, None]:
+    recorder = Recorder()
+    if recorder.listing:
+        args.insert(0, "--collect-only")
+    early_config.pluginmanager.register(Results(early_config, recorder), "drafthand-results")
+    outcome = yield
+    error = outcome.excinfo and outcome.excinfo[1]
+    if hasattr(error, "path"):
+        file = recorder.relative(str(error.path))
+        recorder.record(file, "unloadable", file, str(error))
+
+
+class Results:
+    def __init__(self, config: Any, recorder: Recorder) -> None:
+        self._config = config
+        self._recorder = recorder
+        self._files = {name.partition("::")[0] for name in recorder.only}
+        self._names: dict[str, tuple[str, str]] = {}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_configure(self) -> None:
+        option = self._config.option
+        if self._recorder.thorough:
+            option.maxfail = 0
+            option.continue_on_collection_errors = True
+            option.stepwise = option.stepwise_skip = False
+        for name in _SEED_OPTIONS:
+            value = getattr(option, name, "absent")
+            if value is None or str(value).startswith("default"):
+                setattr(option, name, "1" if name == "random_order_seed" else 1)
+        if self._recorder.only:
+            # A part of the suite cannot reach the whole suite's coverage.
+            coverage = self._config.pluginmanager.getplugin("_cov")
+            if coverage is not None:
+                coverage.options.cov_fail_under = 0
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> None:
+        # By now xdist has started its workers, which need this plugin too.
+        withdraw_request()
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        items[:] = [item for item in items if self._recorder.wants(*self._name(item.nodeid))]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        """Do not even import a file that holds nothing wanted."""
+        if isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package):
+            _, file = self._name(collector.nodeid)
+            if file not in self._files and not self._recorder.wants(file, file):
+                from _pytest.reports import CollectReport
+
+                return CollectReport(collector.nodeid, "passed", None, [])
+        return None
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        if isinstance(collector, pytest.File):
+            self._record(collector.nodeid, "started")
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            self._record(report.nodeid, "unloadable", str(report.longrepr))
+        elif report.skipped:
+            self._record(report.nodeid, "skipped")
+        self._record(report.nodeid, "ended")
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self._record("", "collected")
+        if self._recorder.listing:
+            for item in session.items:
+                self._record(item.nodeid, "skipped")
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._record(nodeid, "started")
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.failed:
+            self._record(report.nodeid, "failed", str(report.longrepr))
+        elif report.skipped or (report.passed and report.when == "call"):
+            self._record(report.nodeid, report.outcome)
+        if report.when == "teardown":
+            self._record(report.nodeid, "ended")
+
+    def _record(self, nodeid: str, status: str, failure: str = "") -> None:
+        # An xdist worker's reports reach the controller, which records them.
+        if not hasattr(self._config, "workerinput"):
+            test, file = self._name(nodeid)
+            self._recorder.record(test, status, file, failure)
+
+    def _name(self, nodeid: str) -> tuple[str, str]:
+        """The id and the file, both from the repository's root."""
+        if nodeid not in self._names:
+            path, separator, rest = nodeid.partition("::")
+            root = getattr(self._config, "rootpath", None) or self._config.rootdir
+            file = self._recorder.relative(posixpath.join(str(root), path))
+            self._names[nodeid] = (file + separator + rest, file)
+        return self._names[nodeid]

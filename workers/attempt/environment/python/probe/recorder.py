@@ -1,0 +1,60 @@
+"""Writes one JSON line for each event at once, so that a crash loses nothing that finished."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+
+REQUEST_VARIABLE = "DRAFTHAND_REQUEST"
+PLUGIN = f"{__package__}.pytest_plugin"
+
+
+def is_requested() -> bool:
+    return REQUEST_VARIABLE in os.environ
+
+
+def withdraw_request() -> None:
+    """Keep test runs that the tests themselves start out of the report."""
+    os.environ.pop(REQUEST_VARIABLE, None)
+    plugins = os.environ.pop("PYTEST_PLUGINS", "").split(",")
+    others = [name for name in plugins if name and name != PLUGIN]
+    if others:
+        os.environ["PYTEST_PLUGINS"] = ",".join(others)
+
+
+class Recorder:
+    def __init__(self) -> None:
+        path = Path(os.environ[REQUEST_VARIABLE])
+        request = json.loads(path.read_text())
+        self.thorough: bool = request["thorough"]
+        self.listing: bool = request["listing"]
+        self.only: frozenset[str] = frozenset(request["only"])
+        self._root = os.path.realpath(os.environ["DRAFTHAND_ROOT"])
+        self._events = path.with_name("events").open("ab", buffering=0)
+        self._process = os.getpid()
+        self._relative: dict[str, str] = {}
+        # Tests patch these, and their patches are live while results come in.
+        self._encode, self._getpid = json.JSONEncoder().encode, os.getpid
+
+    def relative(self, path: str) -> str:
+        """A path from the repository's root."""
+        if path not in self._relative:
+            self._relative[path] = os.path.relpath(os.path.realpath(path), self._root)
+        return self._relative[path]
+
+    def wants(self, test: str, file: str) -> bool:
+        """Whether `only` names the test, its file, or something that holds either."""
+        if not self.only or test in self.only or file in self.only:
+            return True
+        return any(
+            name[:end] in self.only
+            for name in (test, file)
+            for end, character in enumerate(name)
+            if character in "/:.["
+        )
+
+    def record(self, test: str, status: str, file: str = "", failure: str = "") -> None:
+        """`status` is a result, or `started` or `ended`."""
+        if self._getpid() == self._process:
+            self._events.write(self._encode([test, status, file, failure]).encode() + b"\n")

@@ -1,0 +1,102 @@
+"""Results test by test, and the formats that any runner may write: JUnit XML and TAP."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from xml.etree import ElementTree
+
+from workers.domain.results import Status
+
+_LONGEST_FAILURE_CHARACTERS = 4000
+_SEVERITY = (Status.SKIPPED, Status.PASSED, Status.UNLOADABLE, Status.FAILED)
+_TAP_PLAN = re.compile(r"^1\.\.\d+", re.MULTILINE)
+_TAP_POINT = re.compile(r"( *)(not )?ok\b *(\d*) *-? *(.*)")
+_TAP_SUBTEST = re.compile(r"( *)# Subtest: *(.*)")
+_TAP_DIRECTIVE = re.compile(r"(?<!\\)# *(skip|todo|time=)", re.IGNORECASE)
+
+
+@dataclass
+class Report:
+    tests: dict[str, Status] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    # Why the runner could not start.
+    unavailable: str | None = None
+
+    def add(self, test: str, status: Status, file: str | None = None, failure: str = "") -> None:
+        """Record an outcome. Of several for one id, the worst stands."""
+        self.tests[test] = max(status, self.tests.get(test, status), key=_SEVERITY.index)
+        if file:
+            self.files[test] = file
+        if failure and status in (Status.FAILED, Status.UNLOADABLE):
+            self.failures.setdefault(test, _shortened(failure))
+
+
+def _shortened(text: str) -> str:
+    if len(text) > _LONGEST_FAILURE_CHARACTERS:
+        quarter = _LONGEST_FAILURE_CHARACTERS // 4
+        text = f"{text[:quarter]}\n[…]\n{text[-3 * quarter :]}"
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
+def read_junit(documents: Iterable[bytes]) -> Report | None:
+    """None if no document is a JUnit report."""
+    report = None
+    for document in documents:
+        try:
+            root = ElementTree.fromstring(document)
+        except (ElementTree.ParseError, ValueError, LookupError):
+            continue
+        if root.tag in ("testsuite", "testsuites"):
+            report = report or Report()
+            for case in root.iter("testcase"):
+                _add_case(report, case)
+    return report
+
+
+def _add_case(report: Report, case: ElementTree.Element) -> None:
+    test = "::".join(filter(None, (case.get("classname"), case.get("name"))))
+    problems = [child for child in case if child.tag in ("failure", "error")]
+    if problems:
+        failure = "\n".join(filter(None, (problems[0].get("message"), problems[0].text)))
+        report.add(test, Status.FAILED, case.get("file"), failure)
+    else:
+        status = Status.PASSED if case.find("skipped") is None else Status.SKIPPED
+        report.add(test, status, case.get("file"))
+
+
+def read_tap(output: str) -> Report | None:
+    """None if the output is not TAP. A subtest's id is `parent > child`."""
+    if not _TAP_PLAN.search(output) and "TAP version" not in output:
+        return None
+    report = Report()
+    parents: dict[int, str] = {}
+    repeats: Counter[str] = Counter()
+    for point, details in _tap_points(output, parents):
+        title, *directive = _TAP_DIRECTIVE.split(point[4], maxsplit=1)
+        outer = [name for depth, name in sorted(parents.items()) if depth < len(point[1])]
+        test = " > ".join([*outer, title.strip() or f"test {point[3]}"])
+        repeats[test] += 1
+        status = Status.FAILED if point[2] else Status.PASSED
+        if directive and directive[0].lower() != "time=":
+            status = Status.SKIPPED
+        suffix = f" ({repeats[test]})" if repeats[test] > 1 else ""
+        report.add(test + suffix, status, failure="\n".join(details))
+    return report
+
+
+def _tap_points(output: str, parents: dict[int, str]) -> Iterable[tuple[re.Match[str], list[str]]]:
+    """Each test point with the lines under it, while `parents` follows the open subtests."""
+    point, details = None, list[str]()
+    for line in [*output.splitlines(), "# Subtest:"]:
+        following, subtest = _TAP_POINT.match(line), _TAP_SUBTEST.match(line)
+        if not following and not subtest:
+            details.append(line)
+            continue
+        if point:
+            yield point, details
+            parents.pop(len(point[1]), None)
+        if subtest:
+            parents[len(subtest[1])] = subtest[2].strip()
+        point, details = following, []

@@ -1,0 +1,65 @@
+"""What part a file plays in a repository, judged by its path alone."""
+
+import re
+from enum import StrEnum
+from fnmatch import translate
+
+
+class Role(StrEnum):
+    SOURCE = "source"
+    # Tests, their helpers and their data.
+    TEST = "test"
+    # Configures a runner or a linter, and nothing else.
+    JUDGE_CONFIG = "judge_config"
+    # Names dependencies, and may configure the judge too.
+    MANIFEST = "manifest"
+    DOCS = "docs"
+    OTHER = "other"
+
+
+def _names(*groups: str) -> re.Pattern[str]:
+    return re.compile("|".join(translate(name) for group in groups for name in group.split()))
+
+
+_TEST_FOLDERS = _names(
+    "test tests *_tests *-tests unittests testsuite testdata test_data test-data",
+    "spec __tests__ __mocks__ __snapshots__ __fixtures__",
+)
+_TEST_FILES = _names("test_*.py *_test.py *_tests.py test.py tests.py conftest.py runtests.py")
+_JUDGE_CONFIGS = _names(
+    "makefile gnumakefile justfile .pre-commit-config.yaml",
+    "pytest.ini .pytest.ini pytest.toml .pytest.toml .coveragerc mypy.ini .mypy.ini ruff.toml",
+    ".ruff.toml .flake8 .pylintrc pylintrc .isort.cfg pyrightconfig.json ty.toml .codespellrc",
+    "sitecustomize.py usercustomize.py",
+)
+_MANIFESTS = _names(
+    "pyproject.toml setup.py setup.cfg tox.ini tox.toml noxfile.py hatch.toml uv.toml",
+    "uv.lock poetry.lock pdm.lock pylock.toml pipfile pipfile.lock .python-version",
+    "*requirements*.txt *requirements*.in constraints*.txt",
+)
+_SOURCES = _names(
+    "*.py *.pyi *.pyx *.pxd *.pxi",
+    "*.js *.jsx *.mjs *.cjs *.ts *.tsx *.mts *.cts *.vue *.svelte *.go *.rs",
+    "*.c *.h *.cc *.cpp *.cxx *.hpp *.java *.kt *.scala *.cs *.swift *.rb *.php *.pl *.pm *.lua",
+    "*.sh *.bash *.sql *.html *.css *.scss *.jinja *.jinja2 *.j2 *.proto",
+)
+_DOCS = _names("*.md *.rst *.adoc *.mdx")
+_DOC_NAMES = _names("readme* changelog* changes* history* news* licen[cs]e* authors* notice*")
+_DOC_FOLDERS = _names("doc docs changelog changelog.d changes news newsfragments")
+
+
+def role_of(path: str) -> Role:
+    *folders, name = path.lower().split("/")
+    if _MANIFESTS.match(name) or (folders[-1:] == ["requirements"] and name.endswith(".txt")):
+        return Role.MANIFEST
+    if _JUDGE_CONFIGS.match(name):
+        return Role.JUDGE_CONFIG
+    if _TEST_FILES.match(name) or any(map(_TEST_FOLDERS.match, folders)):
+        return Role.TEST
+    if _DOCS.match(name) or (folders and folders[0] in ("doc", "docs")):
+        return Role.DOCS
+    if _SOURCES.match(name):
+        return Role.SOURCE
+    if _DOC_NAMES.match(name) or any(map(_DOC_FOLDERS.match, folders)):
+        return Role.DOCS
+    return Role.OTHER
