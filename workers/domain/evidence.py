@@ -53,9 +53,8 @@ def risk_lines(proof: Proof) -> Iterator[str]:
 
 def _risks_of(comparison: Comparison) -> Iterator[str]:
     name = comparison.check.name
-    already_failing = [
-        test for test in comparison.already_failing if test not in comparison.still_failing
-    ]
+    started_run = set(comparison.still_failing)
+    already_failing = [test for test in comparison.already_failing if test not in started_run]
     for label, tests in (
         ("Newly failing", comparison.broken),
         ("Started this run and still fails", comparison.still_failing),

@@ -13,7 +13,7 @@ _DEFINITION = re.compile(
     r"""|(?:await )?(?:t\.)?(?:it|test|specify)(?:\.\w+)*\(\s*(["'`])(?P<title>.+?)(?<!\\)\2)"""
 )
 _PARAMETERS = re.compile(r"(?<=\w)(?:\[.*\]| \(.*\))$", re.DOTALL)
-_VARYING = re.compile(r"(?:0x)?\b[0-9a-f-]*\d[\w.-]*", re.IGNORECASE)
+_VARYING = re.compile(r"(?:0x)?\b[0-9a-f-]{0,40}\d[\w.-]*", re.IGNORECASE)
 _LAYOUT = re.compile(r"""[\s"'`,;]|\bself\b""")
 
 
@@ -75,6 +75,9 @@ class PatchedTests:
         if test in self._files:
             return self._files[test] in self._paths
         return bool(self._before.of(test) or self._after.of(test))
+
+    def is_deleted(self, test: str) -> bool:
+        return self.in_changed_file(test) and not self._after.of(test)
 
     def is_rewritten(self, test: str) -> bool:
         """Whether the patch adds the test or changes its text; moving it is neither."""

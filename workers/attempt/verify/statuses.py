@@ -1,10 +1,8 @@
 """Turns a run of a check into one status for each test, and one for the check as a whole."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import Counter
 
-from workers.attempt.verify.definitions import PatchedTests, family, own_name
 from workers.domain.proof import Tally
 from workers.domain.results import CheckKind, CheckResult, Status
 
@@ -24,8 +22,6 @@ _NO_TEST = re.compile(
     r"|^=* ?\d+ (?:skipped|deselected) in |^Ran (\d+) tests? in .*\n+OK \(skipped=\1\)",
     re.MULTILINE,
 )
-# Above this many pairs, a patch has not renamed tests by hand.
-_MOST_RENAME_PAIRS = 40_000
 
 
 def read_statuses(result: CheckResult, per_test: bool) -> Statuses:
@@ -58,15 +54,7 @@ def _status_by_exit_code(result: CheckResult) -> Status:
 
 def lacks_dependency(result: CheckResult) -> bool:
     """Whether what did not load may be the environment's fault, and not the source's."""
-    if result.unavailable:
-        return True
-    tests = result.tests or {}
-    reports = [
-        result.failures.get(test, result.command.output)
-        for test, status in tests.items()
-        if status is Status.UNLOADABLE
-    ]
-    return all(_MISSING_DEPENDENCY.search(text) for text in reports or [result.command.output])
+    return bool(result.unavailable or _MISSING_DEPENDENCY.search(result.command.output))
 
 
 def tally(result: CheckResult, per_test: bool) -> Tally:
@@ -80,35 +68,3 @@ def tally(result: CheckResult, per_test: bool) -> Tally:
         unloadable=counts[Status.UNLOADABLE] if per_test else 0,
         timed_out=result.command.timed_out,
     )
-
-
-def align(statuses: Statuses, final: Statuses, whole: str, patched: PatchedTests) -> Statuses:
-    """Give moved and renamed tests, and ids that vary by run, the id that they have in `final`."""
-
-    def unmatched(ours: Statuses, theirs: Statuses) -> list[str]:
-        return [
-            test
-            for test, status in ours.items()
-            if test not in theirs and test != whole and status is not Status.UNLOADABLE
-        ]
-
-    aligned = dict(statuses)
-    keys: tuple[Callable[[str, Status], object], ...] = (
-        lambda test, status: (family(test), status),
-        lambda test, _: family(test),
-        lambda test, status: (own_name(test), status),
-        lambda test, _: own_name(test),
-    )
-    for key in keys:
-        waiting = defaultdict(list)
-        for test in reversed(unmatched(final, aligned)):
-            waiting[key(test, final[test])].append(test)
-        for test in unmatched(aligned, final):
-            if candidates := waiting[key(test, aligned[test])]:
-                aligned[candidates.pop()] = aligned.pop(test)
-    gone, new = unmatched(aligned, final), unmatched(final, aligned)
-    for test in gone if len(gone) * len(new) <= _MOST_RENAME_PAIRS else ():
-        if match := next((other for other in new if patched.is_renamed(test, other)), None):
-            new.remove(match)
-            aligned[match] = aligned.pop(test)
-    return aligned

@@ -5,14 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from workers.attempt.verify.comparison import (
-    Reading,
-    Runs,
-    Side,
-    compare,
-    finished_run,
-    is_per_test,
-)
+from workers.attempt.verify.comparison import Reading, compare
 from workers.attempt.verify.decoys import decoy_trees
 from workers.attempt.verify.definitions import Definitions, PatchedTests
 from workers.attempt.verify.diagnostics import Diagnostics
@@ -22,6 +15,7 @@ from workers.attempt.verify.judge import Court, Split, split_patch
 from workers.attempt.verify.related import related_tests
 from workers.attempt.verify.runs import Run, Runner
 from workers.attempt.verify.statuses import read_statuses
+from workers.attempt.verify.table import Runs, Side, finished_run, is_per_test, tabulate
 from workers.attempt.workspace.workspace import Workspace
 from workers.domain.proof import Comparison
 from workers.domain.results import CheckKind, Status
@@ -76,7 +70,9 @@ class Trial:
         if unavailable := self._runs[Side.FINAL][0].unavailable:
             return Ruling(unavailable=unavailable)
         split = self._split()
-        reading = await self._confirmed() if self._read().comparison.broken else self._read()
+        reading = self._read()
+        if reading.comparison.broken:
+            reading = await self._confirmed()
         if not reading.comparison.broken:
             self._plan[Side.WITHOUT_FIX] = self._without_fix(split)
             self._plan[Side.BASE_JUDGED] = Run(final.environment, base.check, split.base_judged)
@@ -138,10 +134,13 @@ class Trial:
 
     def _read(self) -> Reading:
         patched = PatchedTests(self._subject.edits, self._files())
-        return compare(self._runs, patched, self._subject.diagnostics, self._targets)
+        table = tabulate(self._runs, patched, self._subject.diagnostics)
+        return compare(table, patched, self._targets)
 
     async def _confirmed(self) -> Reading:
         reading = self._read()
+        if not reading.doubted:
+            return reading
         await self._run(reading.doubted, _ROUNDS)
         reading = self._read()
         if self._may_be_chance(reading.comparison):
@@ -150,7 +149,7 @@ class Trial:
         return reading
 
     def _may_be_chance(self, comparison: Comparison) -> bool:
-        """Whether the suite is quick, and all that differs in it draws on chance or the clock."""
+        """Whether the suite is quick, and a test that differs draws on chance or the clock."""
         tests = (*comparison.fixed, *comparison.broken, *comparison.overruled)
         slowest = max(run.command.seconds for runs in self._runs.values() for run in runs)
         if not 0 < len(tests) <= _MOST_TESTS_READ or slowest > _QUICK_SECONDS:
