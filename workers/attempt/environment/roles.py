@@ -24,8 +24,14 @@ def _names(*groups: str) -> re.Pattern[str]:
 _TEST_FOLDERS = _names(
     "test tests *_tests *-tests unittests testsuite testdata test_data test-data",
     "spec __tests__ __mocks__ __snapshots__ __fixtures__",
+    "fixtures snapshots golden goldens testutil testutils test_utils test-utils e2e",
 )
-_TEST_FILES = _names("test_*.py *_test.py *_tests.py test.py tests.py conftest.py runtests.py")
+_TEST_FILES = _names(
+    "*.snap *.golden *.ambr expected.* *.expected*",
+    "test_*.py *_test.py *_tests.py test.py tests.py conftest.py runtests.py",
+)
+# Deeper down, such a name is usually a library's own help for its users' tests.
+_TOP_LEVEL_TESTS = _names("testing/* testutil* test_helper* testhelper*")
 _JUDGE_CONFIGS = _names(
     "makefile gnumakefile justfile .pre-commit-config.yaml",
     "pytest.ini .pytest.ini pytest.toml .pytest.toml .coveragerc mypy.ini .mypy.ini ruff.toml",
@@ -54,7 +60,8 @@ def role_of(path: str) -> Role:
         return Role.MANIFEST
     if _JUDGE_CONFIGS.match(name):
         return Role.JUDGE_CONFIG
-    if _TEST_FILES.match(name) or any(map(_TEST_FOLDERS.match, folders)):
+    in_test_folder = any(map(_TEST_FOLDERS.match, folders))
+    if in_test_folder or _TEST_FILES.match(name) or _TOP_LEVEL_TESTS.match(path.lower()):
         return Role.TEST
     if _DOCS.match(name) or (folders and folders[0] in ("doc", "docs")):
         return Role.DOCS

@@ -9,8 +9,9 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from workers.attempt.environment.bench import Kit, SetupFailed, in_place
 from workers.attempt.environment.files import items, strings, table
@@ -18,6 +19,8 @@ from workers.attempt.environment.python.uv import run_uv
 
 _BUILT_IN_INDEX = re.compile(r"--default-index.*?<(https://[^>\s]+)>", re.DOTALL)
 _LINK = re.compile(r'href="(https?://[^/"]+)')
+_LOCAL_LINK = re.compile(r'href="(?:file://)?([^":#]+)/[^/"]+\.(?:whl|gz)[#"]')
+_MOST_LOCAL_PAGES = 500
 _LOOKUP_SECONDS = 15
 _file_hosts: dict[str, frozenset[str]] = {}
 
@@ -57,9 +60,10 @@ async def registry_kit() -> Kit:
         "PIP_EXTRA_INDEX_URL": " ".join(extra),
         "PIP_FIND_LINKS": " ".join(find_links),
     }
-    folders = filter(None, map(_folder, (default, *extra, *find_links)))
+    folders = set(filter(None, map(_folder, (default, *extra, *find_links))))
+    folders |= {linked for folder in folders for linked in _folders_of_files(folder)}
     return Kit(
-        mounts=tuple(map(in_place, folders)),
+        mounts=tuple(map(in_place, sorted(folders))),
         env={name: value for name, value in env.items() if value},
         hosts=tuple(sorted(hosts)),
     )
@@ -143,6 +147,14 @@ async def _hosts_of_files(index: str) -> frozenset[str]:
             map(_host, {str(response.url), *_LINK.findall(response.text)})
         )
     return _file_hosts[index]
+
+
+def _folders_of_files(index: Path) -> set[Path]:
+    """An index on disk may keep its files beside it, where its pages' links lead."""
+    pages = islice(index.glob("*/index.html"), _MOST_LOCAL_PAGES)
+    links = ((page, link) for page in pages for link in _LOCAL_LINK.findall(page.read_text()))
+    folders = {(page.parent / unquote(link)).resolve() for page, link in links}
+    return {folder for folder in folders if folder.is_dir() and not folder.is_relative_to(index)}
 
 
 def _unnamed(index: str) -> str:

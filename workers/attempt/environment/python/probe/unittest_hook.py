@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import traceback
 import unittest
@@ -22,6 +23,7 @@ _STATUS_BY_METHOD = {
     "addSkip": "skipped",
     "addExpectedFailure": "skipped",
 }
+_OWN_FRAME = re.compile(r'  File "[^"]*/unittest/\w+\.py".*\n(?:    .*\n)*')
 _plain_run = unittest.TextTestRunner.run
 _recorder: Recorder | None = None
 _running = False
@@ -120,10 +122,8 @@ def _why(details: tuple[Any, ...]) -> str:
     if not details or not isinstance(details[-1], tuple):
         return ""
     *subtest, error = details
-    lines = traceback.format_exception(*error)
-    return "".join(
-        [*(f"{case}\n" for case in subtest), *(x for x in lines if "/unittest/" not in x)]
-    )
+    text = _OWN_FRAME.sub("", "".join(traceback.format_exception(*error)))
+    return "".join(f"{case}\n" for case in subtest) + text
 
 
 unittest.TextTestRunner.run = _run  # type: ignore[method-assign,assignment]
