@@ -34,8 +34,7 @@ def problems_in(seen):
     if isinstance(seen, Delivery):
         shape, validate = (seen.name, _shape(seen.payload)), _webhook_problems
     elif seen.operation == "unknown":
-        is_page = seen.path == "/favicon.ico"
-        return [] if is_page else [f"The stand-in has no {seen.method} {seen.path}"]
+        return [f"The stand-in has no {seen.method} {seen.path}"]
     elif seen.operation in _GIT_OPERATIONS:
         return []
     else:

@@ -22,11 +22,12 @@ _SAFE_ATTRIBUTES = {
     "start": re.compile(r"\d+"),
     "open": re.compile(r"\w*"),
 }
+_REFERENCE = re.compile(r"(?<!\w)#(\d+)\b")
 _MENTION = re.compile(r"(?<![\w`/])@([a-z0-9][a-z0-9-]*(?:/[\w-]+)?)", re.IGNORECASE | re.ASCII)
 
 
-def render(text: str) -> str:
-    return "".join(_sanitised(text).html)
+def render(text: str, repository_url: str) -> str:
+    return "".join(_sanitised(text, repository_url).html)
 
 
 def prose_of(text: str) -> str:
@@ -39,8 +40,9 @@ def mentions_in(text: str) -> set[str]:
 
 
 class _Sanitiser(HTMLParser):
-    def __init__(self) -> None:
+    def __init__(self, repository_url: str) -> None:
         super().__init__()
+        self._reference_link = rf'<a href="{repository_url}/issues/\1">#\1</a>'
         self.html: list[str] = []
         self.prose: list[str] = []
         self._open: list[str] = []
@@ -66,16 +68,18 @@ class _Sanitiser(HTMLParser):
             self.html.append(f"</{tag}>")
 
     def handle_data(self, data: str) -> None:
-        self.html.append(escape(data, quote=False))
-        self.prose.append("\ufffc" if {"a", "code", "pre"}.intersection(self._open) else data)
+        text = escape(data, quote=False)
+        is_prose = {"a", "code", "pre"}.isdisjoint(self._open)
+        self.html.append(_REFERENCE.sub(self._reference_link, text) if is_prose else text)
+        self.prose.append(data if is_prose else "\N{OBJECT REPLACEMENT CHARACTER}")
 
     def close(self) -> None:
         super().close()
         self.html += (f"</{tag}>" for tag in reversed(self._open))
 
 
-def _sanitised(text: str) -> _Sanitiser:
-    sanitiser = _Sanitiser()
+def _sanitised(text: str, repository_url: str = "") -> _Sanitiser:
+    sanitiser = _Sanitiser(repository_url)
     sanitiser.feed(_parser().render(text))
     sanitiser.close()
     return sanitiser

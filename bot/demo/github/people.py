@@ -206,14 +206,16 @@ class Person:
 
     def _fork(self) -> Repository:
         parent = self.repository
-        if existing := self.world.names.get(f"{self.user.login}/{parent.name}".lower()):
-            return existing
+        for existing in self.world.repositories.values():
+            if (existing.parent, existing.owner) == (parent, self.user):
+                return existing
         fresh = self.world.fresh()
+        is_taken = f"{self.user.login}/{parent.name}".lower() in self.world.names
         fork = Repository(
             **fresh,
             site=parent.site,
             owner=self.user,
-            name=parent.name,
+            name=f"{parent.name}-{fresh['id']}" if is_taken else parent.name,
             git=parent.git.fork(self.world.folder / f"{fresh['id']}.git", parent.default_branch),
             default_branch=parent.default_branch,
             private=parent.private,

@@ -9,7 +9,7 @@ class RefusalError(Exception):
         self,
         status: int,
         message: str,
-        *errors: Mapping[str, str],
+        *errors: Mapping[str, str] | str,
         headers: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(status, message, *errors)
@@ -17,6 +17,10 @@ class RefusalError(Exception):
         self.message = message
         self.errors = errors
         self.headers = dict(headers or {})
+
+    @property
+    def details(self) -> list[str]:
+        return [error if isinstance(error, str) else error["message"] for error in self.errors]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -33,6 +37,11 @@ def not_found() -> RefusalError:
 
 def not_accessible() -> RefusalError:
     return RefusalError(403, "Resource not accessible by integration")
+
+
+def unprocessable(message: str) -> RefusalError:
+    """The review endpoints give their errors as plain strings."""
+    return RefusalError(422, "Unprocessable Entity", message)
 
 
 def invalid(resource: str, message: str, code: str = "custom", **details: str) -> RefusalError:

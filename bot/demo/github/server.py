@@ -29,6 +29,7 @@ from bot.demo.github.api.smart_http import git_route
 from bot.demo.github.faults import Exchange
 from bot.demo.github.git import BareRepository
 from bot.demo.github.hosted import HostedRepository
+from bot.demo.github.pages import registration, sign_in, threads
 from bot.demo.github.world import World
 from bot.demo.serving import LoopbackServer
 
@@ -80,6 +81,7 @@ class StandInGitHub:
             *api_routes(world, rest_prefix, REST_ENDPOINTS),
             *api_routes(world, graphql_prefix, graphql.endpoints),
             git_route(world),
+            *(route for m in (registration, sign_in, threads) for route in m.pages.routes(world)),
             unknown_route(world),
         ]
 

@@ -21,7 +21,7 @@ FILES = {
 _owners = itertools.count(1)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def running_github():
     """Shared, as stopping a server takes longer than most of these tests."""
     with StandInGitHub() as github:

@@ -14,13 +14,13 @@ from bot.demo.github.shapes.threads import (
 )
 from bot.demo.github.world import World
 
-_MAX_BODY_CHARACTERS = 65_536
+MAX_BODY_CHARACTERS = 65_536
+TOO_LONG = f"body is too long (maximum is {MAX_BODY_CHARACTERS} characters)"
 
 
 def checked_body(resource: str, body: str | None) -> str | None:
-    if body and len(body) > _MAX_BODY_CHARACTERS:
-        message = f"body is too long (maximum is {_MAX_BODY_CHARACTERS} characters)"
-        raise invalid(resource, message, field="body")
+    if body and len(body) > MAX_BODY_CHARACTERS:
+        raise invalid(resource, TOO_LONG, field="body")
     return body or None
 
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from unidiff.patch import PatchSet
 
 from bot.demo.github.accounts import User
-from bot.demo.github.acts.issues import checked_body
+from bot.demo.github.acts.issues import MAX_BODY_CHARACTERS, TOO_LONG, checked_body
 from bot.demo.github.records import Anchor, Json, Pull, Review, ReviewComment
-from bot.demo.github.refusals import invalid
+from bot.demo.github.refusals import unprocessable
 from bot.demo.github.shapes.threads import listed_pull_json, review_comment_json, review_json
 from bot.demo.github.world import World
 
@@ -29,13 +29,15 @@ def add_review(
 ) -> Review:
     """Without an event it stays pending, and nobody else sees it."""
     _check_reviewer(pull, author, event)
+    if len(body or "") > MAX_BODY_CHARACTERS:
+        raise unprocessable(TOO_LONG)
     sha = pull.repository.git.commit(commit_id).sha if commit_id else pull.head_sha
     anchors = [_anchor(pull, sha, comment) for comment in comments]
     review = Review(
         **world.fresh(),
         pull=pull,
         author=author,
-        body=checked_body("PullRequestReview", body),
+        body=body or None,
         state="PENDING",
         commit_id=sha,
     )
@@ -78,10 +80,10 @@ def reply(world: World, parent: ReviewComment, author: User, body: str) -> Revie
 
 def _check_reviewer(pull: Pull, author: User, event: str | None) -> None:
     if event not in (None, *_STATE_OF_EVENT):
-        raise invalid("PullRequestReview", f"{event} is not an event", "invalid", field="event")
+        raise unprocessable(f"{event} is not an event")
     if author == pull.author and event in ("APPROVE", "REQUEST_CHANGES"):
         verb = "approve" if event == "APPROVE" else "request changes on"
-        raise invalid("PullRequestReview", f"Can not {verb} your own pull request")
+        raise unprocessable(f"Can not {verb} your own pull request")
 
 
 def _add_comment(world: World, review: Review, anchor: Anchor, body: str) -> ReviewComment:
@@ -104,7 +106,7 @@ def _anchor(pull: Pull, sha: str, comment: Json) -> Anchor:
             shown = "\n".join(str(hunk).split("\n")[: depth + 1])
             return Anchor(sha, path, side, line, start_line, position + depth, shown)
         position += len(hunk) + 1
-    raise invalid("PullRequestReviewComment", "Line could not be resolved", field="line")
+    raise unprocessable("Line could not be resolved")
 
 
 def _tell(world: World, review: Review, action: str, sender: User) -> None:

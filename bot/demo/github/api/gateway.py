@@ -147,5 +147,5 @@ def _refused(endpoint: Endpoint, refusal: RefusalError) -> tuple[int, Json]:
         kind = "RATE_LIMITED" if "x-ratelimit-remaining" in refusal.headers else None
     if endpoint.operation != "graphql" or kind is None:
         return refusal.status, refusal.as_json()
-    message = refusal.errors[0]["message"] if refusal.errors else refusal.message
+    message = " ".join(refusal.details) or refusal.message
     return 200, {"data": None, "errors": [{"type": kind, "message": message}]}

@@ -109,13 +109,9 @@ def _refuse(repository: Repository, token: Token, push: _Push) -> Response | Non
     if push.pack:
         repository.git.run("unpack-objects", "-q", stdin=push.pack)
     for ref, sha in push.updates.items():
+        objection = branches.objection_to(repository, token, ref.removeprefix("refs/heads/"), sha)
         if repository.push_refusals:
-            objection: branches.Objection | None = branches.Objection(
-                repository.push_refusals.pop(0)
-            )
-        else:
-            branch = ref.removeprefix("refs/heads/")
-            objection = branches.objection_to(repository, token, branch, sha)
+            objection = branches.Objection(repository.push_refusals.pop(0))
         if objection:
             report = _report(push, ref, objection)
             return Response(report, media_type="application/x-git-receive-pack-result")

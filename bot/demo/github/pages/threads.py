@@ -1,0 +1,70 @@
+"""The pages of repositories, issues and pull requests."""
+
+from starlette.responses import Response
+
+from bot.demo.github.acts import checks, issues, merging, pulls, reviews
+from bot.demo.github.api.routing import found
+from bot.demo.github.pages.routing import Pages, Visit, redirect
+from bot.demo.github.records import Issue, Pull, Repository
+from bot.demo.github.refusals import RefusalError
+
+pages = Pages()
+_THREADS = ("/{owner}/{repo}/issues/{number:int}", "/{owner}/{repo}/pull/{number:int}")
+
+
+@pages("GET /")
+def show_home(visit: Visit) -> Response:
+    hosted = [r for r in visit.world.repositories.values() if r.parent is None]
+    return visit.show("repositories.html", repositories=hosted)
+
+
+@pages("GET /{owner}/{repo}")
+def show_repository(visit: Visit) -> Response:
+    return visit.show("repositories.html", repositories=[_repository(visit)])
+
+
+@pages("POST /{owner}/{repo}/issues")
+def open_issue(visit: Visit) -> Response:
+    title, body = visit.form["title"], visit.form["body"]
+    issue = issues.open_issue(visit.world, _repository(visit), visit.user, title, body)
+    return redirect(issue.html_url)
+
+
+@pages(*(f"GET {path}" for path in _THREADS))
+def show_thread(visit: Visit) -> Response:
+    issue = _issue(visit)
+    pull = issue if isinstance(issue, Pull) else None
+    submitted = [review for review in pull.reviews if review.state != "PENDING"] if pull else []
+    posts = sorted([*issue.comments, *submitted], key=lambda post: post.id)
+    return visit.show("thread.html", issue=issue, pull=pull, posts=[issue, *posts])
+
+
+@pages(*(f"POST {path}" for path in _THREADS))
+def act_on_thread(visit: Visit) -> Response:
+    world, form, user, issue = visit.world, visit.form, visit.user, _issue(visit)
+    match form["action"].split(":", 2), issue:
+        case ["comment"], _:
+            issues.add_comment(world, issue, user, form["body"])
+        case ["label"], _:
+            issues.add_label(world, issue, user, form["label"])
+        case ["close"], _:
+            issues.close(world, issue, user)
+        case ["review", event], Pull() as pull:
+            reviews.add_review(world, pull, user, event, form["body"])
+        case ["ready"], Pull() as pull:
+            pulls.set_draft(world, pull, user, draft=False)
+        case ["merge"], Pull() as pull:
+            merging.merge(world, pull, user, {})
+        case ["click", run_id, identifier], _:
+            checks.click(world, found(issue.repository.check_runs, int(run_id)), user, identifier)
+        case _:
+            raise RefusalError(422, f"There is no action {form['action']} here.")
+    return redirect(issue.html_url)
+
+
+def _repository(visit: Visit) -> Repository:
+    return found(visit.world.names, "{owner}/{repo}".format(**visit.request.path_params).lower())
+
+
+def _issue(visit: Visit) -> Issue:
+    return found(_repository(visit).issues, visit.request.path_params["number"])
