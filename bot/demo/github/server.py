@@ -1,6 +1,7 @@
 """The stand-in GitHub, put together and served on a loopback port."""
 
 import tempfile
+import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from datetime import timedelta
@@ -155,8 +156,11 @@ class StandInGitHub:
             return repository
 
     def after_each_action(self, callback: Callable[[], object] | None) -> None:
-        """Called when a person or CI has acted, e.g. to wait until the bot is done."""
-        self.world.after_action = callback
+        """Called when a person or CI has acted in this thread, e.g. to wait for the bot.
+
+        An action from a write hook or a model's step is left out: there the bot waits for us.
+        """
+        self.world.after_action[threading.current_thread()] = callback
 
     def expire_tokens(self) -> None:
         with self.world.lock:

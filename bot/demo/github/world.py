@@ -45,7 +45,7 @@ class World:
         self.logs = LogStorage(self.now)
         self.calls: list[Exchange] = []
         self.observers: list[Callable[[Exchange | Delivery], object]] = []
-        self.after_action: Callable[[], object] | None = None
+        self.after_action: dict[threading.Thread, Callable[[], object] | None] = {}
         self.users: dict[str, User] = {}
         self.repositories: dict[int, Repository] = {}
         self.names: dict[str, Repository] = {}
@@ -109,8 +109,8 @@ class World:
         """Something that a person or a CI service does."""
         with self.lock:
             yield
-        if self.after_action:
-            self.after_action()
+        if callback := self.after_action.get(threading.current_thread()):
+            callback()
 
     def emit(self, name: str, repository: Repository, sender: User, /, **fields: object) -> None:
         """Send `event.action` to the App, if it is installed there and listens for the event."""

@@ -1,5 +1,7 @@
 """Git over HTTP with the real client, and the Git Data API."""
 
+import random
+
 import pytest
 
 WORKFLOW = ".github/workflows/ci.yml"
@@ -21,6 +23,14 @@ def test_a_push_moves_the_branch_and_its_pull_request(github, repo, clone, api, 
     assert repo.file(repo.only_pull(), "greet.py") == "print('hello')\n"
     assert repo.only_pull().changed_files == ["greet.py", "more.txt"]
     assert [write.operation for write in github.writes] == ["git/push", "pulls/create", "git/push"]
+
+
+def test_a_push_too_large_for_one_request_arrives_in_chunks(github, repo, clone):
+    sha = clone.commit("large", random.Random(0).randbytes(100_000).hex())
+
+    pushed = clone.git("-c", "http.postBuffer=65536", "push", clone.url, "HEAD:refs/heads/large")
+
+    assert (pushed.returncode, repo.branches["large"], len(github.writes)) == (0, sha, 1)
 
 
 def test_git_needs_a_live_token_for_that_repository_and_permission(github, repo, clone, mint):

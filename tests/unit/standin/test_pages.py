@@ -73,12 +73,12 @@ def test_forms_act_as_the_chosen_person(repo, maintainer, pull, api, browser, ev
     button = {"label": "Continue", "description": "Go on", "identifier": "continue"}
     check = {"name": "drafthand", "head_sha": pull.head_sha, "conclusion": "neutral"}
     api.post("check-runs", json={**check, "actions": [button]})
-    form = {"login": "maintainer", "title": "Typo", "body": "Hello", "label": "drafthand"}
+    form = {"login": "maintainer", "title": "Typo", "body": "Hello"}
     click = re.search('value="(click:.*?)"', browser.get(pull.html_url).text)[1]
     events()
 
     issue_url = browser.post(f"{repo.html_url}/issues", data=form).headers["location"]
-    for action in ("label", "comment", "close"):
+    for action in ("label:drafthand", "comment", "close"):
         browser.post(issue_url, data={**form, "action": action})
     for action in (click, "review:APPROVE", "merge"):
         browser.post(pull.html_url, data={**form, "action": action})

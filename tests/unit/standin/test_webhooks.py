@@ -145,10 +145,14 @@ def test_a_payload_over_25_megabytes_is_not_sent(maintainer, events):
     assert events() == []
 
 
-def test_a_callback_follows_each_action(github, maintainer, repo):
+def test_a_callback_follows_each_action_except_those_that_the_bot_waits_for(
+    github, maintainer, repo, api
+):
     counts = []
     github.after_each_action(lambda: counts.append(len(repo.issues)))
     maintainer.labels(maintainer.opens_issue("Typo"))
+    github.faults.before_write = lambda _: maintainer.opens_issue("Meanwhile")
+    api.post("labels", json={"name": "bug"})
     github.after_each_action(None)
 
-    assert counts == [1, 1]
+    assert (counts, len(repo.issues)) == ([1, 1], 2)

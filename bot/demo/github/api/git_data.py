@@ -98,7 +98,7 @@ def delete_ref(call: Call) -> None:
 
 
 def _tree_id(call: Call, sha: str) -> str:
-    return call.repository.git.ask("rev-parse", "--verify", "--end-of-options", f"{sha}^{{tree}}")
+    return call.repository.git.text("rev-parse", "--verify", "--end-of-options", f"{sha}^{{tree}}")
 
 
 def _identity(call: Call, role: str) -> Identity | None:

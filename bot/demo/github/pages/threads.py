@@ -45,8 +45,8 @@ def act_on_thread(visit: Visit) -> Response:
     match form["action"].split(":", 2), issue:
         case ["comment"], _:
             issues.add_comment(world, issue, user, form["body"])
-        case ["label"], _:
-            issues.add_label(world, issue, user, form["label"])
+        case ["label", name], _:
+            issues.add_label(world, issue, user, name)
         case ["close"], _:
             issues.close(world, issue, user)
         case ["review", event], Pull() as pull:
