@@ -131,3 +131,9 @@ def test_the_gate_names_what_may_not_be_published(holding, monkeypatch, files, w
     changed = mirror.with_files(workspace.tree, files)
     reason = gate.gate(mirror, rules, workspace.tree, changed, 10, Redactor())
     assert words in reason if words else reason is None
+
+
+def test_a_name_that_no_disk_takes_is_refused_with_the_mend(holding, tmp_path):
+    workspace = holding({"n" * 300: "x"})
+    with pytest.raises(UserError, match=r"paths\.deny"):
+        workspace.checkout(workspace.tree, tmp_path)

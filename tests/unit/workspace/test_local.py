@@ -84,3 +84,10 @@ def test_the_mirror_sees_the_repository_s_tags(repo, tmp_path):
     head = commit(repo, {"b": "2\n"})
     git(repo, "tag", "latest")
     assert workspace_on(repo, tmp_path).mirror.nearest_tag(head) == "v1.2"
+
+
+def test_a_partial_clone_that_lacks_files_is_refused_with_the_mend(repo, tmp_path):
+    git(repo, "config", "uploadpack.allowFilter", "true")
+    git(repo, "clone", "--filter=blob:none", "--no-checkout", repo.as_uri(), tmp_path / "clone")
+    with pytest.raises(UserError, match="without `--filter`"):
+        workspace_on(tmp_path / "clone", tmp_path)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.repos import Link, commit, git, make_repo, open_workspace, workspace_on
-from workers.attempt.workspace import search
+from workers.attempt.workspace import corpus, search
 from workers.attempt.workspace import workspace as workspace_module
 from workers.attempt.workspace.errors import PathMissing, PathNotAllowed, RefusalError
 from workers.attempt.workspace.limits import MAX_FILE_BYTES
@@ -92,7 +92,9 @@ def test_search_covers_readable_text_only(workspace):
         ("needle", {"glob": "private/**"}, []),
         (r"^\w+ = \d$", {"regex": True}, ["src/a.py"]),
         ("--flag a.b(", {}, ["src/é.md"]),
-        ("été", {}, ["src/é.md"]),
+        ("Été", {}, ["src/é.md"]),
+        ("^été", {"regex": True}, ["src/é.md"]),
+        ("n.edle", {"regex": True, "glob": "deep/"}, ["src/deep/b.js"]),
         ("n.edle", {}, []),
     ],
 )
@@ -105,13 +107,15 @@ def test_search_follows_the_tree_and_is_bounded(holding):
     workspace = holding({"f": "x\n" * 999, "wide": "a" * 9999 + "mark" + "b" * 9999})
     assert workspace.search("Old") == Found(())
     found = workspace.search("x")
-    assert (len(found.matches), found.more) == (search.MAX_MATCHES, True)
+    assert (found.matches[-1].line, found.more) == (search.MAX_MATCHES, True)
+    assert workspace.search("x|none", regex=True) == found
+    assert workspace.search("m.rk", regex=True) == workspace.search("mark")
     assert workspace.search("mark").matches[0].text == f"…{'a' * 79}mark{'b' * 157}…"
 
 
 @pytest.mark.parametrize("query", ["", "a\nb", "(", r"^(a|aa)+\1$"])
 def test_a_bad_or_endless_pattern_is_refused(holding, monkeypatch, query):
-    monkeypatch.setattr(search, "SEARCH_SECONDS", 0.2)
+    monkeypatch.setattr(corpus, "SEARCH_SECONDS", 0.2)
     with pytest.raises(RefusalError) as caught:
         holding({"f": "a" * 99 + "!\n"}).search(query, regex=True)
     assert caught.value.reason_code == "bad_query"

@@ -16,6 +16,16 @@ def write_files(mirror: Mirror, entries: Entries, destination: Path) -> None:
             f"The checkout would take {size // MEGABYTE:,} MB, over the limit of "
             f"{MAX_CHECKOUT_BYTES // MEGABYTE:,} MB. Narrow `paths.read` in .github/drafthand.yml."
         )
+    try:
+        _write_all(mirror, entries, destination)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"The checkout cannot be written ({error}). Free some disk space or, if one path is "
+            "at fault, add it to `paths.deny` in .github/drafthand.yml."
+        ) from error
+
+
+def _write_all(mirror: Mirror, entries: Entries, destination: Path) -> None:
     folders = {
         path if entry.mode == SUBMODULE else path.rpartition("/")[0]
         for path, entry in entries.items()

@@ -30,7 +30,15 @@ class History:
     view: View
     base: str
 
-    def log(self, path: str | None) -> str:
+    def describe(self, path: str | None, line: int | None, commit: str | None) -> str:
+        try:
+            if commit:
+                return self._show(commit, path)
+            return self._log(path) if line is None else self._blame(path, line)
+        except GitError as error:
+            raise _bad_history(f"The history cannot be read: {error}") from error
+
+    def _log(self, path: str | None) -> str:
         real = self._target(path)
         follows = bool(real) and not self.view.is_folder(real)
         options = (*_SUMMARY, "--name-status", "--follow" if follows else "--no-renames")
@@ -42,7 +50,7 @@ class History:
                 break
         return "\n".join(summaries) or f"No commit changed {real or 'a readable path'}."
 
-    def blame(self, path: str | None, line: int) -> str:
+    def _blame(self, path: str | None, line: int) -> str:
         if not path:
             raise _bad_history("`line` needs a `path`.")
         real, entry = self.view.locate(path)
@@ -62,7 +70,7 @@ class History:
             rows.append(f"{int(number)}: {for_display(text[:300]).rstrip()}  [{origin}]")
         return "\n".join(rows)
 
-    def show(self, name: str, path: str | None) -> str:
+    def _show(self, name: str, path: str | None) -> str:
         mirror = self.view.mirror
         commit = self._ancestor(name.strip())
         real = self._target(path)
@@ -84,10 +92,7 @@ class History:
         return text[:_LONGEST_TEXT] + cut
 
     def _git(self, *arguments: str) -> bytes:
-        try:
-            return self.view.mirror.git.run(*arguments, timeout_seconds=HISTORY_SECONDS)
-        except GitError as error:
-            raise _bad_history(f"The history cannot be read: {error}") from error
+        return self.view.mirror.git.run(*arguments, timeout_seconds=HISTORY_SECONDS)
 
     def _target(self, path: str | None) -> str:
         real = self.view.resolve(path or ".")

@@ -50,7 +50,7 @@ class LocalRepository:
         return bool(self._without_filters().run("status", *options))
 
     def mirror(self, path: Path) -> Mirror:
-        """A mirror that borrows this repository's objects and tags, and keeps new ones to itself."""
+        """A mirror that borrows this repository's objects and tags, and keeps new ones apart."""
         # One repository cannot hold objects of two hash functions.
         suffix = "" if self._algorithm == "sha1" else f"-{self._algorithm}"
         mirror = Mirror.open(path.with_name(path.name + suffix), self._algorithm)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from workers.attempt.workspace.git import Git
 from workers.attempt.workspace.objects import Objects
+from workers.domain.errors import UserError
 
 FILE = "100644"
 EXECUTABLE = "100755"
@@ -70,7 +71,12 @@ class Trees:
         for row in os.fsdecode(self._git.run("ls-tree", "-rlz", tree)).split("\0")[:-1]:
             facts, _, path = row.partition("\t")
             mode, _, blob, size = facts.split()
-            entries[path] = Entry(mode, blob, int(size) if size.isdigit() else 0)
+            if size == "BAD":
+                raise UserError(
+                    f"The repository lacks the contents of {path!r}, as a partial or damaged "
+                    "clone can. Clone it again, without `--filter`."
+                )
+            entries[path] = Entry(mode, blob, 0 if mode == SUBMODULE else int(size))
         return entries
 
     def _remember(self, tree: str, entries: Entries) -> Entries:

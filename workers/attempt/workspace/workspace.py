@@ -88,22 +88,22 @@ class Workspace:
         self, path: str | None = None, line: int | None = None, commit: str | None = None
     ) -> str:
         """A commit's changes, else the origin of a line, else the log."""
-        history = History(self._view, self.base)
-        if commit:
-            return history.show(commit, path)
-        return history.log(path) if line is None else history.blame(path, line)
+        return History(self._view, self.base).describe(path, line, commit)
 
     def plan_edits(self, edits: Sequence[Edit]) -> Plan:
         fields = ((edit.path, edit.old, edit.new, edit.rename_to) for edit in edits)
-        _admit("".join(text or "" for texts in fields for text in texts), len(edits))
+        _admit_count(len(edits))
+        _admit_text("".join(text or "" for texts in fields for text in texts))
         draft = Draft(self._view)
         stage_edits(draft, edits)
         return draft.plan()
 
     def plan_patch(self, text: str) -> Plan:
-        _admit(text, text.count("\n@@"))
+        _admit_text(text)
+        files = parse_diff(text)
+        _admit_count(sum(len(file.hunks) or 1 for file in files))
         draft = Draft(self._view)
-        stage_diff(draft, parse_diff(text))
+        stage_diff(draft, files)
         return draft.plan()
 
     def checkout_readable(self, destination: Path) -> None:
@@ -131,12 +131,16 @@ class Workspace:
         return self._view if tree == self.tree else View(self.mirror, self.rules, tree)
 
 
-def _admit(text: str, edits: int) -> None:
-    if edits > MAX_PATCH_EDITS or len(text.encode(errors="replace")) > MAX_PATCH_BYTES:
+def _admit_count(edits: int) -> None:
+    if edits > MAX_PATCH_EDITS:
         raise PatchRefused(
-            "too_large",
-            f"A patch may hold {MAX_PATCH_BYTES // MEGABYTE} MB, in {MAX_PATCH_EDITS} edits or "
-            "hunks. Send it in parts.",
+            "too_large", f"A patch may hold {MAX_PATCH_EDITS} edits or hunks. Send it in parts."
         )
+
+
+def _admit_text(text: str) -> None:
+    if len(text.encode(errors="replace")) > MAX_PATCH_BYTES:
+        limit = MAX_PATCH_BYTES // MEGABYTE
+        raise PatchRefused("too_large", f"A patch may hold {limit} MB. Send it in parts.")
     if not is_portable(text):
         raise PatchRefused("bad_patch", "The patch holds a NUL or half of a surrogate pair.")
