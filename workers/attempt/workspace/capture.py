@@ -4,11 +4,10 @@ import os
 import re
 import stat
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec, Pattern
+from pathspec import GitIgnoreSpec
 
 from workers.attempt.workspace.content import is_lfs_pointer
 from workers.attempt.workspace.limits import MAX_FILE_BYTES
@@ -99,9 +98,14 @@ class _IgnoreFiles:
 
     def _load(self, prefix: str) -> GitIgnoreSpec:
         content = self._view.mirror.read(self._view.tree, f"{prefix}.gitignore") or b""
-        patterns: list[Pattern] = []
-        for line in content.decode("utf-8-sig", "replace").splitlines():
-            # Git skips a pattern that it cannot read.
-            with suppress(ValueError, re.error):
-                patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
-        return GitIgnoreSpec(patterns, backend="simple")
+        lines = content.decode("utf-8-sig", "replace").splitlines()
+        return GitIgnoreSpec.from_lines(filter(_is_pattern, lines), backend="simple")
+
+
+def _is_pattern(line: str) -> bool:
+    """Git skips a line that it cannot read, where pathspec gives up on the whole file."""
+    try:
+        GitIgnoreSpec.from_lines([line], backend="simple")
+    except (ValueError, re.error):
+        return False
+    return True
