@@ -1,16 +1,22 @@
 """Time and memory of `drafthand logs` on generated logs of 100 MB, with the cause in the middle."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 MEGABYTE = 1_000_000
 CAUSE = "AssertionError: the total is 41, not 42"
+# A process inherits its parent's peak memory, so a small parent has to do the measuring.
+_METER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+seconds = time.perf_counter() - started
+print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""
 _STAMP = "2026-03-01T10:15:30.1234567Z"
 _WORDS = ("cart", "order", "invoice", "stock", "login", "import", "refund", "price", "coupon")
 
@@ -64,13 +70,9 @@ def _generate(log: Path, line: Callable[[int], str], megabytes: int) -> None:
 def _run(log: Path) -> tuple[float, float, str]:
     """Seconds, peak megabytes and the excerpt."""
     command = [str(Path(sys.executable).with_name("drafthand")), "logs", str(log), "--json"]
-    output = log.with_suffix(".json")
-    started = time.perf_counter()
-    with output.open("wb") as stream, subprocess.Popen(command, stdout=stream) as process:
-        # Unlike Popen.wait, this reports the memory of that one process.
-        _, _, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    return seconds, usage.ru_maxrss * 1024 / MEGABYTE, json.loads(output.read_bytes())["excerpt"]
+    done = subprocess.run([sys.executable, "-c", _METER, *command], capture_output=True, check=True)
+    seconds, peak_kibibytes = map(float, done.stderr.split())
+    return seconds, peak_kibibytes * 1024 / MEGABYTE, json.loads(done.stdout)["excerpt"]
 
 
 if __name__ == "__main__":

@@ -14,11 +14,13 @@ _DIAGNOSTIC = any_of(
     r"\.\w+(?::\d+|\(\d+)[\d,:)]* ?[:-]? (?:(?:fatal )?error|[A-Z]+\d+\b)",
     r"\.\w+:\d+:\d+: (?!warning|note)|^\[(?:ERROR|error)\] \S+\.\w+:\[?\d|^e: \S+\.kts?:",
     r"^(?:##\[error\] *)?\d+:\d+ +error |^error\[E\d+\]|^[A-Z]{1,4}\d{3,4} |undefined reference",
-    r"^(?:[Ww]ould reformat|Diff in |\[warn\] \S+$|\+\+\+ \S)|Imports are incorrectly sorted",
+    r"^(?:[Ww]ould reformat|Diff in |\[warn\] \S+\.[a-z]+$|\+\+\+ \S)",
+    r"Imports are incorrectly sorted",
     r"unformatted: ",
 )
 _MESSAGE = any_of(
     rf"^(?:##\[error\]|\[\w+\] +)?{EXCEPTION}",
+    r"^(?:PHP )?(?:Fatal|Parse) error|^FATAL(?: ERROR)?: ",
     r"^(?:panic: |\*\* \(|Exception in thread|error: [^|>])",
 )
 # Forms that could mean anything outside the report of a failed test.

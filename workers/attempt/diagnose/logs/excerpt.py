@@ -15,9 +15,11 @@ EXCERPT_CHARACTERS = 8000
 
 _STRENGTH = {Signal.CAUSE: 10, Signal.EXIT: 8, Signal.SUMMARY: 6, Signal.ERROR: 5, Signal.HINT: 0.7}
 _AFTER_THE_FAILURE = 0.2
+_LAST_LINE_STRENGTH = 2.0
 _CROWDING = 0.3
 
 # The share of a line's worth that carries over to the next line down.
+_INTO_FRAME = 0.985
 _INTO_INDENTED = 0.96
 _INTO_PLAIN = 0.9
 _INTO_UNRELATED = 0.7
@@ -25,14 +27,18 @@ _PAST_AN_ENDING = 0.3
 # The share that carries over to the next line up. Whatever precedes an ending may explain it.
 _UP_FROM_EXIT = 0.95
 _UP_FROM_SUMMARY = 0.9
-_UP_FROM_OTHERS = 0.7
+_UP_FROM_OTHERS = 0.8
+_UP_PAST_ROUTINE = 0.5
 
 _COMMAND_SHARE = 0.5
 _ROUTINE_SHARE = 0.15
 _REPETITION = 0.35
+_LENGTH_COST = 0.5
 _SHORT_LINE = 40
+_MESSAGE_LENGTH = 200
 
 _NUMBER = re.compile(r"\d+")
+_FRAME = re.compile(r'(?:\[\w+\])?\W*(?:at |from |File "|#\d+ +0x)')
 _INDENTED = re.compile(r"(?:\[\w+\])?(?:\s{2}|\t)")
 _CLEAN_UP = re.compile(r"Post job cleanup|Cleaning up orphan processes")
 
@@ -72,11 +78,19 @@ def _worth(lines: Sequence[Line], signals: Sequence[Signal]) -> list[float]:
     return [
         (above + below)
         * (_ROUTINE_SHARE if signal is Signal.ROUTINE else 1)
-        / (repeat**_REPETITION * max(_SHORT_LINE, len(line.shown)) ** 0.5)
+        / (repeat**_REPETITION * _weight(line, signal))
         for line, signal, repeat, above, below in zip(
             lines, signals, repeats, from_above, from_below, strict=True
         )
     ]
+
+
+def _weight(line: Line, signal: Signal) -> float:
+    """Long lines cost more, but a long message is no reason to leave the message out."""
+    length = len(line.shown)
+    if signal in (Signal.CAUSE, Signal.ERROR):
+        length = min(length, _MESSAGE_LENGTH)
+    return float(max(_SHORT_LINE, length) ** _LENGTH_COST)
 
 
 def _repeats(lines: Sequence[Line]) -> list[int]:
@@ -129,15 +143,22 @@ def _spread_down(
         elif signal in (Signal.ROUTINE, Signal.COMMAND):
             carried *= _INTO_UNRELATED
         else:
-            carried *= _INTO_INDENTED if _INDENTED.match(line.text) else _INTO_PLAIN
+            carried *= _continuation(line.text)
             carried = max(carried, strength * (_PAST_AN_ENDING if signal is Signal.SUMMARY else 1))
         spread.append(carried)
     return spread
 
 
+def _continuation(text: str) -> float:
+    if _FRAME.match(text):
+        return _INTO_FRAME
+    return _INTO_INDENTED if _INDENTED.match(text) else _INTO_PLAIN
+
+
 def _spread_up(signals: Sequence[Signal], strengths: Sequence[float], end: int) -> list[float]:
     """What led up to each signal, and the command whose output it is."""
-    from_exit = from_summary = from_others = strongest = 0.0
+    from_exit = _LAST_LINE_STRENGTH
+    from_summary = from_others = strongest = 0.0
     spread = [0.0] * len(signals)
     for index in reversed(range(len(signals))):
         signal, strength = signals[index], strengths[index]
@@ -154,5 +175,6 @@ def _spread_up(signals: Sequence[Signal], strengths: Sequence[float], end: int) 
             strongest = 0
         from_exit *= _UP_FROM_EXIT
         from_summary *= _UP_FROM_SUMMARY
-        from_others = max(from_others, strength) * _UP_FROM_OTHERS
+        from_others = max(from_others, strength)
+        from_others *= _UP_PAST_ROUTINE if signal is Signal.ROUTINE else _UP_FROM_OTHERS
     return spread

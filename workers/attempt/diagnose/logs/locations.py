@@ -20,7 +20,8 @@ _WHOLE_LINE_FORMS = tuple(
     re.compile(pattern)
     for pattern in (
         r'(?:E +)?File "(?P<path>[^"]+)", line (?P<line>\d+)',
-        rf"(?:Would reformat:|would reformat|reformatted|Fixing|\[warn\]) {_SPACED_PATH}$",
+        rf"(?:Would reformat:|would reformat|reformatted|Fixing) {_SPACED_PATH}$",
+        rf"\[warn\] {_PATH}$",
         rf"ERROR: {_SPACED_PATH} Imports are incorrectly sorted",
         rf"Diff in (?:\\\\\?\\)?{_SPACED_PATH}(?::| at line )(?P<line>\d+)",
         rf"(?:\+\+\+ (?:b/)?|diff --git a/\S+ b/){_PATH}(?::after)?(?:\s|$)",

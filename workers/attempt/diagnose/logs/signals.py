@@ -37,6 +37,7 @@ _EXIT = any_of(
     r"(?:##\[error\]|Error: )(?:Process completed|Bash exited)",
     r"(?:##\[error\]|Error: )The (?:process|operation|job|runner)",
     r"(?:The command .*|\") exited with [1-9]",
+    r"The command .* failed \d+ times|Script failed with status",
     r"No output has been received|The job exceeded the maximum",
     r"Build step .* marked build as failure|ERROR: script returned exit code|Finished: FAILURE",
     r"ERROR: Job failed|Exited with code",
@@ -61,7 +62,8 @@ _SUMMARY = any_of(
     r".*(?:Failures|Errors|Failed): +[1-9]",
 )
 _WARNING = any_of(
-    r"(?:##)?\[(?:warning|WARN(?:ING)?)\]|\[warn\] .*:\d|⚠|(?:warning|note)(?:\[\w+\])?: ",
+    r"(?:##)?\[(?:warning|WARN(?:ING)?)\]|\[warn\] (?!Code style|\S+\.[a-z]+$)",
+    r"⚠|(?:warning|note)(?:\[\w+\])?: ",
     r"\S+ (?:warning|note|\w+Warning)(?: \w+)?: |\d+:\d+ +warning ",
 )
 _CAUSE = any_of(
@@ -76,7 +78,11 @@ _CAUSE = any_of(
     r"\berror(?:\[\w+\]| [A-Z]+\d+):|[\d)]:? +(?:fatal )?error(?::| {2})|^error: ",
     r"^\[(?:ERROR|error)\] .*\.\w+:\[?\d|\.\w+:\d+:\d+: [A-Z]+\d+ ",
     r"[✕✖✗✘❌]|^[A-Z]{1,4}\d{3,4} |^(?:Files were modified by|- hook id:)",
-    r"\.{5}Failed$|^\[warn\] \S",
+    r"\.{5}Failed$|^\[warn\] (?:Code style|\S+\.[a-z]+$)",
+    r"^(?:ERROR(?: in |: \w+ \()|Error in |CMake Error|(?:PHP )?(?:Fatal|Parse) error)",
+    r"^FATAL(?: ERROR)?:",
+    r"^#\s+Failed test|\bTest Failed at |^── (?:Failure|Error)|^\[ +ERROR +\]|^stack traceback:",
+    r"\.\w+:\d+:\d+: [CWEF]: |^Failed \S+ \[|^\[error\] .*Failed|^fatal error: ",
     r"panicked at|ERROR: \w+Sanitizer|undefined reference|Segmentation fault",
     r"Assertion\w* ?(?:[Ff]ailed|Error)",
 )
@@ -84,6 +90,7 @@ _ERROR = any_of(
     r"\b(?:ERROR|FATAL|FAIL|FAILURES?|CRITICAL)\b|ERR[!_]|^E: |^! ",
     r"(?i:\b(?:error|fatal|failed|failure)(?::|\])|^(?:error|failed|cannot|could not|unable to)\b)",
     r"(?:Error|Exception)(?::|$)|^(?i:expected|received|actual)\b",
+    r"^(?:\d+ ?[+-](?: |$)|[-+] (?:Expected|Received|expected|actual)|=+ ?DIFF)",
     r"^(?:diff --git |@@ -\d|Offenses:|Unhandled|Aborted|Timed? ?out)|\b(?:CVE|GHSA|RUSTSEC)-\w",
     r"^[\w./\\-]+\.\w+: ?\d+(?::\d*)?: (?!warning|note|\w+Warning)",
     r"command not found|No such file or directory|Permission denied|No space left|Killed$",
