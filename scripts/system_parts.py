@@ -152,6 +152,8 @@ def write_launcher(launcher: Path, program: str) -> None:
         "#!/bin/sh\n"
         "unpacked=${0%/*}/../debian\n"
         f'export LD_LIBRARY_PATH="{search}" PYTHONPATH="$unpacked/usr/lib/python3/dist-packages"\n'
+        # Chromium finds the unpacked fonts there.
+        'export XDG_DATA_HOME="$unpacked/usr/share"\n'
         f'exec "$unpacked/{program}" "$@"\n'
     )
     launcher.chmod(0o755)
