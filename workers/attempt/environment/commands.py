@@ -96,15 +96,23 @@ def split_script(
     This reads a script to learn from it, and is not how one is run.
     """
     variables = dict(env or {})
+    read = {match[1] or match[2] for match in _VARIABLE.finditer(script)} - set(variables)
     for words in _simple_commands(script):
-        command = from_argv([substitute(word, variables) for word in words], folder)
+        command = from_argv([part for word in words for part in _expand(word, variables)], folder)
         known = {name: value for name, value in command.env.items() if UNKNOWN not in value}
         if not command.argv:
             variables |= known
         elif command.program in ("cd", "pushd"):
             folder = join(folder, command.argv[-1]) if UNKNOWN not in command.argv[-1] else folder
         elif UNKNOWN not in command.argv[0]:
-            yield Command(_without_unknowns(command.argv), folder, variables | known)
+            # A variable that the script reads is the script's own, not the command's.
+            passed = {name: value for name, value in variables.items() if name not in read}
+            yield Command(_without_unknowns(command.argv), folder, passed | known)
+
+
+def _expand(word: str, variables: Mapping[str, str]) -> list[str]:
+    value = substitute(word, variables)
+    return value.split() if _VARIABLE.fullmatch(word) else [value]
 
 
 def substitute(word: str, variables: Mapping[str, str]) -> str:

@@ -1,7 +1,7 @@
 """Decides, from the files alone, what one Python environment holds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from workers.attempt.environment.commands import Command
@@ -37,6 +37,9 @@ _RUNNERS = {
     "django-admin": "django",
 }
 _RUNTIME = re.compile(r"|base|common|main|prod(uction)?")
+_DOCS_TOOL = re.compile(r".*(sphinx|mkdocs|mkautodoc).*|furo|myst-parser|asv")
+# These read the code without importing it, and take no plugins.
+_SELF_CONTAINED = frozenset({"ruff", "black", "isort", "codespell"})
 _TYPING = re.compile(r"typ(e|es|ing|e-?check(ing)?)|mypy")
 # An option, and the plugin without which pytest refuses it.
 _PLUGINS = {
@@ -81,7 +84,7 @@ def decide_recipe(files: Files, needs: Needs) -> Recipe:
         for command in (*sighting.before, sighting.tool.check):
             (tests if sighting.tool.kind is CheckKind.TEST else secondary).add_command(command)
     for command in needs.commands:
-        tests.add_command(command if command.program != "pip" else Command(("true",)))
+        tests.add_command(command)
     _add_conventional(tests)
     programs = _programs(needs)
     if any(KINDS.get(program) is CheckKind.TYPES for program in programs):
@@ -90,6 +93,7 @@ def decide_recipe(files: Files, needs: Needs) -> Recipe:
     runners = [_RUNNERS[name] for name in programs if name in _RUNNERS]
     runners += _plugins(package, needs) if "pytest" in runners else ()
     inferred = needs.setup is None
+    imports = inferred and any(name in KINDS.keys() - _SELF_CONTAINED for name in programs)
     packages = _packages(package, [*runtime.folders, *tests.folders], runtime, tests)
     read = (
         runtime.read
@@ -101,8 +105,8 @@ def decide_recipe(files: Files, needs: Needs) -> Recipe:
     return Recipe(
         packages=packages,
         required=(*(runtime.requirements if inferred else ()), *runners),
-        wanted=tuple(dict.fromkeys(tests.requirements if inferred else ())),
-        secondary=tuple(dict.fromkeys([*linters, *(secondary.requirements if inferred else ())])),
+        wanted=_for_checks(package, tests.requirements if inferred else ()),
+        secondary=_for_checks(package, [*linters, *(secondary.requirements if imports else ())]),
         extras=tuple(sorted(tests.extras)),
         pins=tuple(lock_pins(files, package.folder)),
         commands=needs.setup,
@@ -121,6 +125,14 @@ def pytest_settings(package: Package) -> str:
         sections = files.ini(package.path(name)) if not name.endswith(".toml") else {}
         found += [sections.get("pytest"), sections.get("tool:pytest")]
     return " ".join(str(settings) for settings in found if settings).replace("\\n", " ")
+
+
+def _for_checks(package: Package, requirements: Iterable[str]) -> tuple[str, ...]:
+    """Leave out what builds the docs, unless the code or its tests are about that."""
+    names = " ".join(path for path in package.files.under(package.folder) if path.endswith(".py"))
+    keeps_docs = re.search("sphinx|mkdocs", re.sub(r"\bdocs?/\S+", "", names))
+    unique = dict.fromkeys(requirements)
+    return tuple(text for text in unique if keeps_docs or not _DOCS_TOOL.fullmatch(name_of(text)))
 
 
 def _add_conventional(tests: Wishes) -> None:

@@ -150,7 +150,8 @@ def lock_pins(files: Files, folder: str) -> list[str]:
     versions: dict[str, list[Version]] = {}
     for name, version in _locked(files, folder):
         with suppress(InvalidVersion):
-            versions.setdefault(canonicalize_name(name), []).append(Version(version))
+            parsed = Version(version)
+            versions.setdefault(canonicalize_name(name), []).append(parsed)
     return [
         f"{name}=={found[0]}"
         if len(found) == 1
