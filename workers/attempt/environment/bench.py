@@ -2,9 +2,10 @@
 
 import asyncio
 import os
+import shlex
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,9 +24,10 @@ OUT = "/drafthand-out"
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _LOG_TAIL_CHARACTERS = 6000
 _LARGEST_READ_BYTES = 200_000_000
+_LONG_AGO = (1e9, 1e9)
 _ONE_COMMIT = (
-    "git init -q -b main . && git add -Af . && git config user.name drafthand && "
-    'git config user.email drafthand@localhost && git commit -qm Snapshot && git tag -am "$1" "$1"'
+    "git init -q -b main . && git config user.name drafthand && "
+    "git config user.email drafthand@localhost && git add -Af . && git commit -qm Snapshot"
 )
 
 
@@ -131,25 +133,28 @@ class Bench:
             raise SetupFailed(failure, self.host.redactor.redact_log(result.output))
         return result
 
-    async def ensure_git(self, tag: str) -> None:
-        """Make the checkout a repository with one tagged commit."""
-        if not (self.checkout / ".git").exists():
-            command = Command(("sh", "-c", _ONE_COMMIT, "sh", tag))
+    async def ensure_git(self, tag: str | None = None) -> None:
+        """Make the checkout a repository with one commit."""
+        steps = [] if (self.checkout / ".git").exists() else [_ONE_COMMIT]
+        if tag and not (self.checkout / ".git/refs/tags" / tag).exists():
+            steps.append(shlex.join(("git", "tag", "-am", tag, tag)))
+        if steps:
+            command = Command(("sh", "-c", " && ".join(steps)))
             await self.must(command, Kit(), "git failed in the sandbox. Install it under /usr.")
 
     def created(self) -> list[str]:
         """The files that commands have added to the checkout."""
         return [path for path in regular_files(self.checkout) if path not in self.files.paths]
 
-    def save_created(self, destination: Path) -> None:
-        for path in self.created():
+    def save(self, paths: Iterable[str], destination: Path) -> None:
+        for path in paths:
             shutil.copy(self.checkout / path, path_inside(destination, path))
 
-    def restore_created(self, source: Path) -> None:
-        """Add what `save_created` kept. The tree's own files win."""
+    def restore(self, source: Path) -> None:
+        """Add what `save` kept, dated so that `make` builds it again. The tree's own files win."""
         for path in regular_files(source):
             if not self.files.exists(path):
-                shutil.copy(source / path, path_inside(self.checkout, path))
+                os.utime(shutil.copy(source / path, path_inside(self.checkout, path)), _LONG_AGO)
 
 
 @asynccontextmanager

@@ -52,7 +52,7 @@ def _quote(word: str, before: str) -> str:
 
 def from_argv(argv: Sequence[str], folder: str = ".") -> Command:
     """Leading `NAME=value` words become variables."""
-    env = {}
+    env: dict[str, str] = {}
     for index, word in enumerate(argv):
         if not _ASSIGNMENT.match(word):
             return Command(tuple(argv[index:]), folder, env)
@@ -104,7 +104,7 @@ def split_script(
             variables |= known
         elif command.program in ("cd", "pushd"):
             folder = join(folder, command.argv[-1]) if UNKNOWN not in command.argv[-1] else folder
-        elif UNKNOWN not in command.argv[0]:
+        elif command.argv[0] and UNKNOWN not in command.argv[0]:
             # A variable that the script reads is the script's own, not the command's.
             passed = {name: value for name, value in variables.items() if name not in read}
             yield Command(_without_unknowns(command.argv), folder, passed | known)
@@ -128,7 +128,7 @@ def _without_unknowns(argv: Sequence[str]) -> tuple[str, ...]:
     for before, word in pairwise(("", *argv)):
         if word and UNKNOWN not in word:
             kept.append(word)
-        elif word and word[0] != "-" and before.startswith("-") and kept[-1:] == [before]:
+        elif word and word[0] != "-" and before.startswith("-") and kept[1:][-1:] == [before]:
             kept.pop()
     return tuple(kept)
 

@@ -4,31 +4,28 @@ import asyncio
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from workers.attempt.environment.bench import (
-    OUT,
     Bench,
-    Kit,
     SetupFailed,
     open_bench,
     path_inside,
-    read_inside,
 )
 from workers.attempt.environment.cache import ensure_built, is_built
 from workers.attempt.environment.commands import Command, from_argv, parse_line
 from workers.attempt.environment.ecosystem import Project, Request
+from workers.attempt.environment.execution import Execution
 from workers.attempt.environment.files import Files, nearest
 from workers.attempt.environment.plan import Entry, Plan, infer_plan
-from workers.attempt.environment.reports import Report, read_junit, read_tap
 from workers.attempt.host import Host
 from workers.attempt.sandbox.folders import remove_tree
 from workers.attempt.workspace.workspace import Workspace
 from workers.domain.errors import UserError
 from workers.domain.policy import Policy
-from workers.domain.results import Check, CheckKind, CheckResult, CommandResult, Status
+from workers.domain.results import Check, CheckKind, CheckResult, CommandResult
 
 __all__ = [
     "SCRATCH_FOLDER",
@@ -40,10 +37,6 @@ __all__ = [
 ]
 
 SCRATCH_FOLDER = ".drafthand-scratch"
-_NOT_FOUND = 127
-_TAIL_CHARACTERS = 20_000
-# A file, unlike a pipe, cannot be held open by a child that outlives the command.
-_KEEP_OUTPUT = 'file=$1; shift; "$@" >"$file" 2>&1; status=$?; cat "$file"; exit $status'
 
 
 @dataclass(frozen=True)
@@ -100,7 +93,7 @@ class Environment:
         tests = check.kind in (CheckKind.TEST, CheckKind.OTHER)
         request = Request(parse_line(check.command, check.folder), tests, True, tuple(only))
         async with self._bench(tree) as bench:
-            result, report = await self._run(request, bench, self._check_seconds)
+            result, report = await self._execution(request, bench, self._check_seconds).run()
         if report is None:
             return CheckResult(check, result, None)
         by_test = report.tests if tests else None
@@ -119,19 +112,20 @@ class Environment:
     ) -> Ran:
         """With `keep_changes`, what the command wrote (to `only`) is in the tree given back."""
         async with self._bench(tree) as bench:
-            command = _from_root(from_argv(argv, folder), bench.files)
-            scratch = self._host.scratch / "agent"
-            if scratch.is_dir():
-                visible = path_inside(bench.checkout, SCRATCH_FOLDER)
-                shutil.copytree(scratch, visible, symlinks=True, dirs_exist_ok=True)
-            built: list[str] | None = [] if keep_changes else None
-            result, report = await self._run(Request(command, True), bench, timeout_seconds, built)
+            request = Request(_from_root(from_argv(argv, folder), bench.files), tests=True)
+            built: list[str] | None = None
+
+            def show_scratch() -> None:
+                nonlocal built
+                built = bench.created() if keep_changes else None
+                if (scratch := self._host.scratch / "agent").is_dir():
+                    visible = path_inside(bench.checkout, SCRATCH_FOLDER)
+                    shutil.copytree(scratch, visible, symlinks=True, dirs_exist_ok=True)
+
+            execution = self._execution(request, bench, timeout_seconds)
+            result, report = await execution.run(once_built=show_scratch)
             if built is not None:
-                remove_tree(bench.checkout / SCRATCH_FOLDER)
-                for path in built:
-                    path_inside(bench.checkout, path).unlink(missing_ok=True)
-                capture = bench.files.workspace.capture
-                tree = await asyncio.to_thread(capture, tree, bench.checkout, only)
+                tree = await asyncio.to_thread(_capture, bench, built, only)
         return Ran(result, tree, report.failures if report else {})
 
     async def list_tests(self, tree: str) -> tuple[str, ...]:
@@ -142,7 +136,7 @@ class Environment:
                     command = parse_line(check.command, check.folder)
                     request = Request(command, tests=True, thorough=True, listing=True)
                     async with self._bench(tree) as bench:
-                        _, report = await self._run(request, bench, self._check_seconds)
+                        _, report = await self._execution(request, bench, self._check_seconds).run()
                     ids += report.tests if report else ()
             self._listings[tree] = tuple(dict.fromkeys(ids))
         return self._listings[tree]
@@ -177,63 +171,18 @@ class Environment:
         first_of_each = {place[0]: projects[place] for place in reversed(owners)}
         return list(reversed(first_of_each.values())) or list(projects.values())
 
-    async def _run(
-        self, request: Request, bench: Bench, seconds: float, built: list[str] | None = None
-    ) -> tuple[CommandResult, Report | None]:
-        """`built` is given the files that the build, and not the command, adds to the checkout."""
-        projects = self._serving(request.command)
-        kit = Kit()
-        try:
-            for project in projects:
-                kit += await project.equip(bench, _home(self._host, project))
-        except SetupFailed as failure:
-            report = Report()
-            report.add("build", Status.UNLOADABLE, failure=failure.log)
-            return CommandResult(1, f"{failure.log}\n{failure.reason}", 0), report
-        finally:
-            if built is not None:
-                built += bench.created()
-        try:
-            result, output = await self._launch(request, bench, projects, kit, seconds)
-        except UserError as error:
-            return CommandResult(_NOT_FOUND, str(error), 0), Report(unavailable=str(error))
-        reports = (project.report(request, bench, result, output) for project in projects)
-        found = next(filter(None, reports), None)
-        if found is None and request.tests:
-            documents = (path for path in bench.created() if path.endswith(".xml"))
-            found = read_junit(read_inside(bench.checkout, path) or b"" for path in documents)
-            found = found or read_tap(output)
-        if result.exit_code == _NOT_FOUND and not (found and found.tests):
-            found = Report(unavailable=_missing_program(request.command, result))
-        return result, found
+    def _execution(self, request: Request, bench: Bench, seconds: float) -> Execution:
+        projects = [(p, _home(self._host, p)) for p in self._serving(request.command)]
+        opaque = not self.plan.survey.tools_in([request.command])
+        return Execution(request, bench, projects, self.plan.services, seconds, opaque)
 
-    async def _launch(
-        self, request: Request, bench: Bench, projects: list[Project], kit: Kit, seconds: float
-    ) -> tuple[CommandResult, str]:
-        """The result, and the whole output where a report may be in it."""
-        command = request.command
-        if command.folder not in bench.files.folders:
-            raise UserError(f"The folder {command.folder} is not checked out. Mend the policy.")
-        reads_output = (
-            request.thorough and request.tests and not self.plan.survey.tools_in([command])
-        )
-        for project in projects:
-            launch = project.launch(replace(request, command=command), bench)
-            command, reads_output = launch.command, reads_output or launch.reads_output
-        if reads_output:
-            command = command.running(
-                "sh", "-c", _KEEP_OUTPUT, "sh", f"{OUT}/output", *command.argv
-            )
-        services = self.plan.services if request.tests else ()
-        result = await bench.run(command, kit, timeout_seconds=seconds, services=services)
-        if not reads_output:
-            return result, result.output
-        output = (
-            (read_inside(bench.out, "output") or b"").decode(errors="replace").replace("\0", "")
-        )
-        if result.timed_out:
-            result = replace(result, output=output[-_TAIL_CHARACTERS:])
-        return result, output
+
+def _capture(bench: Bench, built: list[str], only: Collection[str] | None) -> str:
+    """The tree with what the command wrote, but not what the build did."""
+    remove_tree(bench.checkout / SCRATCH_FOLDER)
+    for path in set(built).intersection(bench.created()):
+        (bench.checkout / path).unlink()
+    return bench.files.workspace.capture(bench.files.tree, bench.checkout, only)
 
 
 def _from_root(command: Command, files: Files) -> Command:
@@ -249,11 +198,3 @@ def _from_root(command: Command, files: Files) -> Command:
         return (word.removeprefix(f"{command.folder}/") or ".") if is_path else word
 
     return command.running(*map(relative, command.argv))
-
-
-def _missing_program(command: Command, result: CommandResult) -> str:
-    said = result.output.strip().rpartition("\n")[2][:200]
-    return (
-        f"`{command.line}` needs a program that is not installed ({said}). Add it to the "
-        "project's dependencies or to `setup` in the policy, or install it on the worker."
-    )

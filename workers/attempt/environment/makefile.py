@@ -62,7 +62,9 @@ def unwrap_make(files: Files, command: Command) -> list[Command] | None:
     directories = option_values(command.argv, "-C", "--directory")
     folder = join(command.folder, *directories)
     makefile = read_makefile(files, folder)
-    makefile.variables.update(word.split("=", 1) for word in command.argv if "=" in word)
+    makefile.variables |= {
+        word.partition("=")[0]: word.partition("=")[2] for word in command.argv if "=" in word
+    }
     seen: set[str] = set()
     return [
         found

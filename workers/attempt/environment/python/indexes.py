@@ -30,8 +30,7 @@ class Indexes:
     default: str = ""
     extra: list[str] = field(default_factory=list)
     find_links: list[str] = field(default_factory=list)
-    # pip takes the best version from any index; uv stays with the first that has the package.
-    strategy: str = "first-index"
+    from_pip: bool = False
 
 
 def read_indexes(environ: Mapping[str, str]) -> Indexes:
@@ -41,8 +40,11 @@ def read_indexes(environ: Mapping[str, str]) -> Indexes:
     return indexes if indexes != Indexes() else _pip_indexes(environ, config)
 
 
-async def registry_kit() -> Kit:
-    """What lets uv and pip reach the indexes from the sandbox, credentials included."""
+async def registry_kit(*, keep_lock_valid: bool = False) -> Kit:
+    """What lets uv and pip reach the indexes from the sandbox, credentials included.
+
+    uv takes its lock file for outdated if it is told of pip's extra indexes, as it otherwise is.
+    """
     indexes = read_indexes(os.environ)
     default = _with_login(indexes.default or await _built_in_index())
     extra = [_with_login(url) for url in indexes.extra if _is_there(url)]
@@ -53,13 +55,14 @@ async def registry_kit() -> Kit:
         hosts |= await _hosts_of_files(url)
     env = {
         "UV_DEFAULT_INDEX": default,
-        "UV_EXTRA_INDEX_URL": " ".join(extra),
-        "UV_FIND_LINKS": ",".join(find_links),
-        "UV_INDEX_STRATEGY": indexes.strategy,
         "PIP_INDEX_URL": default,
         "PIP_EXTRA_INDEX_URL": " ".join(extra),
         "PIP_FIND_LINKS": " ".join(find_links),
     }
+    if not (indexes.from_pip and keep_lock_valid):
+        env["UV_EXTRA_INDEX_URL"], env["UV_FIND_LINKS"] = " ".join(extra), ",".join(find_links)
+        # pip takes the best version from any index; uv stays with the first that has the package.
+        env["UV_INDEX_STRATEGY"] = "unsafe-best-match" if indexes.from_pip else ""
     folders = set(filter(None, map(_folder, (default, *extra, *find_links))))
     folders |= {linked for folder in folders for linked in _folders_of_files(folder)}
     return Kit(
@@ -74,10 +77,10 @@ def _uv_indexes(environ: Mapping[str, str], config: Path) -> Indexes:
     for path in (
         Path("/etc/uv/uv.toml"),
         config / "uv/uv.toml",
-        *strings(environ.get("UV_CONFIG_FILE")),
+        *map(Path, strings(environ.get("UV_CONFIG_FILE"))),
     ):
         with suppress(OSError, tomllib.TOMLDecodeError):
-            document = tomllib.loads(Path(path).read_text())
+            document = tomllib.loads(path.read_text())
             settings |= document | table(document, "pip")
     named = [table(index) for index in items(settings.get("index"))]
     defaults = [
@@ -113,7 +116,7 @@ def _pip_indexes(environ: Mapping[str, str], config: Path) -> Indexes:
         return (variable or next(filter(None, stated), "")).split()
 
     default = "".join(setting("index-url")[:1])
-    return Indexes(default, setting("extra-index-url"), setting("find-links"), "unsafe-best-match")
+    return Indexes(default, setting("extra-index-url"), setting("find-links"), from_pip=True)
 
 
 def _pip_files(environ: Mapping[str, str], config: Path) -> Iterator[Path]:

@@ -2,42 +2,39 @@
 
 import compileall
 import json
+import os
+import re
 import shutil
-from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from workers.attempt.environment.bench import OUT, ROOT, Bench, Kit, path_inside
-from workers.attempt.environment.commands import split_script
-from workers.attempt.environment.plain import run_stated_setup
+from workers.attempt.environment.bench import OUT, ROOT, Bench, path_inside, read_inside
+from workers.attempt.environment.commands import Command
+from workers.attempt.environment.files import Files
 from workers.attempt.environment.python.builds import (
     Builder,
     build_key,
     copied_sources,
-    version_kit,
 )
-from workers.attempt.environment.python.indexes import registry_kit
+from workers.attempt.environment.python.dependencies import install_dependencies
 from workers.attempt.environment.python.interpreters import Interpreter, ensure_interpreter
-from workers.attempt.environment.python.launchers import MANAGERS, as_tool
+from workers.attempt.environment.python.launchers import MANAGERS
 from workers.attempt.environment.python.probe.recorder import REQUEST_VARIABLE
 from workers.attempt.environment.python.recipe import Recipe
-from workers.attempt.environment.python.requirements import (
-    DEVELOPING,
-    TESTING,
-    name_of,
-    parse_requirement,
-)
 from workers.attempt.environment.python.results import PROBE_PACKAGE
+from workers.attempt.environment.python.stated import find_build_steps, run_stated
 from workers.attempt.environment.python.uv import uv_program
 from workers.attempt.environment.python.venvs import DOWNLOADS, Venv
 from workers.attempt.environment.python.wheels import Wheel, describe
+from workers.attempt.environment.roles import Role, role_of
 from workers.attempt.sandbox.folders import remove_tree
 
 PROBE = Path(__file__).with_name("probe")
 ROOT_VARIABLE = "DRAFTHAND_ROOT"
+_GIT_CALL = re.compile(r"git\W{1,4}(ls-files|rev-parse|describe|grep|log)|import versioneer")
+_SETUPTOOLS_COPY = re.compile(r"(^|/)build/(lib|temp|bdist)[./]")
 # Python runs these lines as it starts, before the checkout is on its path to shadow the probe.
 _START_UP = (
     "import os, sys; sys.path += map(os.path.normpath, map("
@@ -64,6 +61,9 @@ class Installed:
     built: list[int]
     copied_sources: list[str]
     build_key: str
+    # Indexes into the recipe's commands.
+    build_steps: list[int]
+    uses_git: bool
 
     @classmethod
     def load(cls, home: Path) -> "Installed":
@@ -92,20 +92,45 @@ async def install(recipe: Recipe, bench: Bench, home: Path) -> None:
     _add_own_files(home)
     await venv.create(bench)
     if recipe.commands:
-        await _run_stated(recipe, bench, venv)
+        await run_stated(recipe, bench, venv)
     built = [index for index, _ in enumerate(recipe.packages) if _needs_build(recipe, index)]
     wheels = {i: describe(p) for i, p in enumerate(recipe.packages) if p.name and i not in built}
     for index, builder in zip(built, builders(recipe, home, interpreter, built), strict=True):
         await builder.install(bench)
         wheels[index] = await builder.build(bench)
-    await _install_requirements(recipe, bench, venv, wheels)
+    await install_dependencies(recipe, bench, venv, wheels)
+    await _compile_plugins(bench, venv)
     await _install_own(recipe, bench, venv, wheels)
-    copied = copied_sources(bench.files, bench.created(), wheels.values())
-    bench.save_created(path_inside(home, "created"))
     remove_tree(home / DOWNLOADS)
-    key = build_key(bench.files, recipe.packages, copied)
-    record = Installed(str(interpreter.executable), str(interpreter.version), built, copied, key)
+    await _keep_build(recipe, bench, venv, built, list(wheels.values()))
+
+
+async def _keep_build(
+    recipe: Recipe, bench: Bench, venv: Venv, built: list[int], wheels: list[Wheel]
+) -> None:
+    """Keep what the build added to the checkout, and note when it would be out of date."""
+    home, interpreter = venv.folder.parent, venv.interpreter
+    created = [path for path in bench.created() if not _SETUPTOOLS_COPY.search(path)]
+    bench.save(created, path_inside(home, "created"))
+    copied = copied_sources(bench.files, created, wheels)
+    record = Installed(
+        python=str(interpreter.executable),
+        version=str(interpreter.version),
+        built=built,
+        copied_sources=copied,
+        build_key=build_key(bench.files, recipe.packages, copied),
+        build_steps=await find_build_steps(recipe.commands or (), bench, venv.kit)
+        if created
+        else [],
+        # Linters pass over generated modules only where git says that they are ignored.
+        uses_git=any(path.endswith(".py") for path in created) or _mentions_git(bench.files),
+    )
     _record(home).write_text(json.dumps(asdict(record)))
+
+
+def _mentions_git(files: Files) -> bool:
+    scripts = (p for p in files.paths if p.endswith(".py") and role_of(p) is not Role.SOURCE)
+    return any(_GIT_CALL.search(files.text(path)) for path in ("Makefile", *scripts))
 
 
 def _add_own_files(home: Path) -> None:
@@ -127,97 +152,12 @@ def _needs_build(recipe: Recipe, index: int) -> bool:
     return bool(recipe.required or recipe.wanted or not package.is_plain)
 
 
-async def _run_stated(recipe: Recipe, bench: Bench, venv: Venv) -> None:
-    """Run the policy's set-up, with each installer that it names pointed at our environment."""
-    home, commands = venv.folder.parent, recipe.commands or ()
-    parts = [
-        part for c in commands for part in split_script(c.argv[-1] if c.program == "sh" else c.line)
-    ]
-    programs = {name for part in parts for name in (part.program, as_tool(part).program)}
-    managers = Venv(home / "managers", venv.interpreter)
-    if needed := sorted(programs & (MANAGERS - {"uv"})):
-        await managers.create(bench)
-        await managers.install(bench, needed)
-    await venv.install(bench, ["pip"] if programs - MANAGERS else [])
-    env = {
-        "UV_PROJECT_ENVIRONMENT": str(venv.folder),
-        "UV_PYTHON": str(venv.folder / "bin/python"),
-        "UV_COMPILE_BYTECODE": "1",
-    }
-    tools = Kit(env=env, path=(str(home / "installers"), str(managers.folder / "bin")))
-    kit = venv.writing_kit + tools + await registry_kit()
-    kit += await version_kit(bench, recipe.packages[0])
-    await run_stated_setup(bench, commands, kit)
-
-
-async def _install_requirements(
-    recipe: Recipe, bench: Bench, venv: Venv, wheels: dict[int, Wheel]
-) -> None:
-    own = {wheel.name: wheel for wheel in wheels.values()}
-    excluded = sorted(own)
-    required, wanted = list(recipe.required), list(recipe.wanted)
-    if recipe.commands is None:
-        required += own
-        wanted += [f"{w.name}[{','.join(_extras(recipe, i, w))}]" for i, w in wheels.items()]
-    required, wanted, secondary = (
-        list(dict.fromkeys(_third_party(texts, own, venv.interpreter, set())))
-        for texts in (required, wanted, recipe.secondary)
-    )
-    if recipe.commands:
-        present = {name_of(pin) for pin in venv.installed()}
-        required, secondary = (
-            [t for t in ts if name_of(t) not in present] for ts in (required, secondary)
-        )
-    pins = [pin for pin in recipe.pins if name_of(pin) not in own]
-    if not await venv.try_install(bench, required + wanted, pins, excluded):
-        if not (pins and await venv.try_install(bench, required, pins, excluded)):
-            pins = []
-            await venv.install(bench, required, pins, excluded)
-        await _install_what_fits(bench, venv, required, wanted, pins, excluded)
-    held = venv.installed()
-    names = {name_of(pin) for pin in held}
-    secondary = [text for text in secondary if name_of(text) not in names]
-    stated = {name_of(text) for text in secondary if "==" in text} | names
-    pins = [*held, *(pin for pin in pins if name_of(pin) not in stated)]
-    await _install_what_fits(bench, venv, [], secondary, pins, excluded)
-
-
-async def _install_what_fits(
-    bench: Bench, venv: Venv, kept: list[str], more: list[str], pins: list[str], excluded: list[str]
-) -> list[str]:
-    """Halve the list until what cannot be installed stands alone. Gives all that is installed."""
-    if not more or await venv.try_install(bench, kept + more, pins, excluded):
-        return kept + more
-    if len(more) == 1:
-        # A version that this Python cannot have is better replaced than done without.
-        unpinned = [name_of(more[0])]
-        fits = unpinned != more and await venv.try_install(bench, kept + unpinned, pins, excluded)
-        return kept + unpinned if fits else kept
-    middle = len(more) // 2
-    kept = await _install_what_fits(bench, venv, kept, more[:middle], pins, excluded)
-    return await _install_what_fits(bench, venv, kept, more[middle:], pins, excluded)
-
-
-def _extras(recipe: Recipe, index: int, wheel: Wheel) -> list[str]:
-    stated = recipe.extras if index == 0 else ()
-    chosen = [e for e in wheel.extras if "*" in stated or e in map(canonicalize_name, stated)]
-    chosen += filter(TESTING.fullmatch, wheel.extras)
-    return chosen or [e for e in wheel.extras if DEVELOPING.fullmatch(e) and not recipe.wanted]
-
-
-def _third_party(
-    texts: Sequence[str], own: dict[str, Wheel], interpreter: Interpreter, seen: set[str]
-) -> Iterator[str]:
-    """The requirements, with each of our own packages replaced by what it needs."""
-    markers = {"python_version": interpreter.minor, "python_full_version": str(interpreter.version)}
-    for text in texts:
-        wheel, requirement = own.get(name_of(text)), parse_requirement(text)
-        if wheel is None or requirement is None:
-            yield text
-        elif text not in seen:
-            seen.add(text)
-            needed = list(wheel.requirements(requirement.extras, markers))
-            yield from _third_party(needed, own, interpreter, seen)
+async def _compile_plugins(bench: Bench, venv: Venv) -> None:
+    listings = (venv.folder / venv.site_packages).glob("*.dist-info/entry_points.txt")
+    if any(b"[pytest11]" in (read_inside(venv.folder, path) or b"") for path in listings):
+        script = venv.folder.parent / "probe" / PROBE_PACKAGE / "warm_up.py"
+        argv = ("pytest", "-c", os.devnull, "--noconftest", "-p", "no:cacheprovider", str(script))
+        await bench.run(Command(argv), venv.writing_kit)
 
 
 async def _install_own(recipe: Recipe, bench: Bench, venv: Venv, wheels: dict[int, Wheel]) -> None:

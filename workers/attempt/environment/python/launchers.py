@@ -41,11 +41,16 @@ def launched(command: Command) -> Command:
         is_script = argv[0] == "-m" or argv[0].endswith(".py")
         argv = ("python", *argv) if is_script else (re.split("@|==", argv[0])[0], *argv[1:])
         return launched(command.running(*argv))
+    return in_environment(command)
+
+
+def in_environment(command: Command) -> Command:
+    """Any Python, and any program of a `.venv`, is the one environment's."""
     if is_python(command):
-        return command.running("python", *argv[1:])
-    return (
-        command.running(command.program, *argv[1:]) if _VENV_PROGRAM.fullmatch(argv[0]) else command
-    )
+        return command.running("python", *command.argv[1:])
+    if _VENV_PROGRAM.fullmatch(command.argv[0]):
+        return command.running(command.program, *command.argv[1:])
+    return command
 
 
 def without_coverage(command: Command) -> Command:

@@ -16,6 +16,7 @@ from workers.attempt.environment.bench import (
 from workers.attempt.environment.cache import digest, ensure_built
 from workers.attempt.environment.commands import Command, with_folder
 from workers.attempt.environment.ecosystem import Launch, Request
+from workers.attempt.environment.plain import run_stated_setup
 from workers.attempt.environment.python.builds import build_key, tagged_version
 from workers.attempt.environment.python.install import (
     PROBE,
@@ -25,7 +26,7 @@ from workers.attempt.environment.python.install import (
     install,
 )
 from workers.attempt.environment.python.interpreters import own_interpreter
-from workers.attempt.environment.python.launchers import as_tool, launched
+from workers.attempt.environment.python.launchers import as_tool, in_environment, launched
 from workers.attempt.environment.python.recipe import Recipe
 from workers.attempt.environment.python.results import read_events, with_probe
 from workers.attempt.environment.python.runners import recognise_runner
@@ -36,13 +37,15 @@ from workers.attempt.sandbox.protocol import Mount
 from workers.domain.results import CommandResult
 
 _NO_MODULE = re.compile(r"\S*python\S*: No module named (\S+)\s*")
-_USES_GIT = re.compile(r"""git\W{1,4}(ls-files|rev-parse|describe|grep|diff)|import versioneer""")
+_NOTHING_OFFLINE = "echo none of its steps runs without the network; exit 127"
 _SHOWN_REQUIREMENTS = 12
 
 
 @cache
-def _probe_digest() -> str:
-    return digest([path.read_text() for path in sorted(PROBE.glob("*.py"))])
+def _layout_digest() -> str:
+    """A drafthand that lays an environment out differently must not take up an older one."""
+    sources = [PROBE.with_name("install.py"), *sorted(PROBE.glob("*.py"))]
+    return digest([path.read_text() for path in sources])
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class PythonProject:
             [recipe.commands, dict(files.blobs(read)), groups]
             if recipe.commands
             else recipe.commands,
-            [recipe.test_roots, recipe.python_hints, own_interpreter(), _probe_digest()],
+            [recipe.test_roots, recipe.python_hints, own_interpreter(), _layout_digest()],
         )
 
     @property
@@ -95,29 +98,25 @@ class PythonProject:
         installed = Installed.load(home)
         venv = Venv(home / "venv", installed.interpreter)
         kit = venv.kit + Kit(env={ROOT_VARIABLE: ROOT}, path=(str(home / "shims"),))
+        if installed.uses_git:
+            await bench.ensure_git(f"v{tagged_version(bench.files)}")
+        created = [home / "created"]
         key = build_key(bench.files, self.recipe.packages, installed.copied_sources)
         if installed.built and key != installed.build_key:
             rebuilt = home.with_name(f"{home.name}-{key}")
             await ensure_built(rebuilt, partial(self._rebuild, bench, home, installed, rebuilt))
-            bench.restore_created(rebuilt / "created")
+            created.append(rebuilt / "created")
             kit += Kit(mounts=_replacements(rebuilt / "wheels", venv))
-        bench.restore_created(home / "created")
-        if self._uses_git:
-            await bench.ensure_git(f"v{tagged_version(bench.files)}")
+        for folder in created:
+            bench.restore(folder)
+        stated = enumerate(self.recipe.commands or ())
+        steps = tuple(in_environment(step) for i, step in stated if i in installed.build_steps)
+        await run_stated_setup(bench, steps, kit)
         return kit
 
     def launch(self, request: Request, bench: Bench) -> Launch:
-        command = request.command
-        if steps := unwrap(bench.files, command):
-            # The wrapper would make environments of its own, which needs the network.
-            kept = [
-                s for s in steps if s.argv[:2] != HOOK and as_tool(s).argv[:2] != ("pip", "install")
-            ]
-            lines = [f"({with_folder(step.folder, launched(step).line)}) || s=$?" for step in kept]
-            command = Command(
-                ("sh", "-c", "\n".join(["s=0", *lines, "exit $s"]) if kept else "exit 127")
-            )
-        command = launched(command)
+        steps = unwrap(bench.files, request.command)
+        command = _in_place_of_wrapper(steps) if steps else launched(request.command)
         return Launch(with_probe(command, request, bench) if request.tests else command)
 
     def report(
@@ -136,16 +135,10 @@ class PythonProject:
         interpreter = Installed.load(home).interpreter
         venv = Venv(home / "venv", interpreter)
         _, inside_packages, name = path.partition("site-packages/")
-        if inside_packages:
+        if inside_packages and ".." not in name.split("/"):
             return read_inside(home, f"venv/{venv.site_packages}/{name}")
         library = interpreter.prefix / "lib" / f"python{interpreter.minor}"
         return read_inside(library, path) if path.startswith("/") and path.endswith(".py") else None
-
-    @cached_property
-    def _uses_git(self) -> bool:
-        main = self.recipe.packages[0]
-        scripts = ("setup.py", "conftest.py", "tests/conftest.py", "Makefile")
-        return any(_USES_GIT.search(main.files.text(main.path(name))) for name in scripts)
 
     async def _rebuild(self, bench: Bench, home: Path, installed: Installed, folder: Path) -> None:
         for builder in builders(self.recipe, home, installed.interpreter, installed.built):
@@ -153,7 +146,18 @@ class PythonProject:
             for name, content in wheel.members.items():
                 if "-info/" not in name and not name.endswith(".pth"):
                     path_inside(folder, f"wheels/{name}").write_bytes(content)
-        bench.save_created(folder / "created")
+        bench.save(bench.created(), folder / "created")
+
+
+def _in_place_of_wrapper(steps: list[Command]) -> Command:
+    """tox and its like would make environments of their own, which needs the network."""
+    lines = [
+        f"({with_folder(step.folder, launched(step).line)}) || status=$?"
+        for step in steps
+        if step.argv[:2] != HOOK and as_tool(step).argv[:2] != ("pip", "install")
+    ]
+    script = "\n".join(["status=0", *lines, "exit $status"])
+    return Command(("sh", "-c", script if lines else _NOTHING_OFFLINE))
 
 
 def _replacements(rebuilt: Path, venv: Venv) -> tuple[Mount, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from workers.attempt.environment.commands import Command
 from workers.attempt.environment.ecosystem import Needs
-from workers.attempt.environment.files import Files, table
+from workers.attempt.environment.files import Files, strings, table
 from workers.attempt.environment.python.launchers import as_tool, without_coverage
 from workers.attempt.environment.python.linters import KINDS
 from workers.attempt.environment.python.packages import MANIFESTS, Package
@@ -160,8 +160,12 @@ def _pinned(tool: str, package: Package, named: Wishes) -> str:
     everywhere = Wishes(package)
     everywhere.add_named(re.compile(".*"))
     extras = table(package.project, "optional-dependencies").values()
-    stated = [*named.requirements, *everywhere.requirements, *(t for e in extras for t in e)]
-    return next((text for text in map(str, stated) if name_of(text) == tool != text), tool)
+    stated = [
+        *named.requirements,
+        *everywhere.requirements,
+        *(t for e in extras for t in strings(e)),
+    ]
+    return next((text for text in stated if name_of(text) == tool != text), tool)
 
 
 def _packages(package: Package, folders: list[str], *wishes: Wishes) -> tuple[Package, ...]:

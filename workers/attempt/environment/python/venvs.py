@@ -1,5 +1,6 @@
 """Virtual environments in the cache, and uv's installs into them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,12 @@ from workers.attempt.sandbox.protocol import Mount
 
 DOWNLOADS = "downloads"
 _MEND = "Mend the requirement that the log names, or give `setup` in .github/drafthand.yml."
+_OUTAGE = re.compile(r"error sending request|Request failed after|status server error")
+_UNREACHABLE = "The package index did not answer. Check the worker's network, then try again."
+
+
+class Unsatisfiable(SetupFailed):
+    """The index answered, so trying again would give the same."""
 
 
 @dataclass(frozen=True)
@@ -71,20 +78,12 @@ class Venv:
                 options += [f"--{name}", f"{OUT}/{name}.txt"]
         command = _uv("pip", "install", "--compile-bytecode", *options)
         kit = self.writing_kit + await registry_kit()
-        await bench.must(command, kit, f"The dependencies could not be installed. {_MEND}")
-
-    async def try_install(
-        self,
-        bench: Bench,
-        requirements: Sequence[str],
-        pins: Sequence[str],
-        excluded: Sequence[str],
-    ) -> bool:
         try:
-            await self.install(bench, requirements, pins, excluded)
-        except SetupFailed:
-            return False
-        return True
+            await bench.must(command, kit, f"The dependencies could not be installed. {_MEND}")
+        except SetupFailed as failure:
+            if _OUTAGE.search(failure.log) and "may not reach" not in failure.log:
+                raise SetupFailed(_UNREACHABLE, failure.log) from failure
+            raise Unsatisfiable(failure.reason, failure.log) from failure
 
     async def install_wheels(self, bench: Bench, paths: Sequence[str]) -> None:
         command = _uv("pip", "install", "--offline", "--no-deps", "--reinstall", *paths)

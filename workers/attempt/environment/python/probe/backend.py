@@ -16,7 +16,7 @@ def main(action: str, out: str, name: str, *search_path: str) -> None:
     if action == "build":
         getattr(backend, f"build_{kind}")(out)
     else:
-        requires = getattr(backend, f"get_requires_for_build_{kind}", list)()
+        requires: list[str] = getattr(backend, f"get_requires_for_build_{kind}", list)()
         Path(out).write_text("\n".join(requires))
 
 

@@ -1,0 +1,64 @@
+from workers.domain.results import Status
+
+EXTENSION = """
+#include <Python.h>
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "fast"};
+PyMODINIT_FUNC PyInit_fast(void) {
+    PyObject *module = PyModule_Create(&definition);
+    PyModule_AddIntConstant(module, "ANSWER", 41);
+    return module;
+}
+"""
+NATIVE = {
+    "setup.py": """
+from setuptools import Extension, setup
+setup(name="fast", version="1", py_modules=[], ext_modules=[Extension("fast", ["fast.c"])])
+""",
+    "fast.c": EXTENSION,
+    "test_fast.py": """
+import unittest, fast
+class Fast(unittest.TestCase):
+    def test_answer(self): self.assertEqual(fast.ANSWER, 42)
+""",
+}
+TAGGED = {
+    "pyproject.toml": """
+[build-system]
+requires = ["hatchling", "hatch-vcs"]
+build-backend = "hatchling.build"
+[project]
+name = "shop"
+dynamic = ["version"]
+[tool.hatch]
+version.source = "vcs"
+build.hooks.vcs.version-file = "src/shop/_version.py"
+""",
+    "src/shop/__init__.py": "from shop._version import __version__\n",
+    "test_shop.py": "import unittest\n",
+}
+
+
+def test_an_extension_is_rebuilt_from_each_tree(prepare):
+    project, test = prepare(NATIVE), "test_fast.Fast.test_answer"
+    assert project.check({"fast.c": EXTENSION.replace("41", "42")}).tests == {test: Status.PASSED}
+    assert project.check().tests == {test: Status.FAILED}
+    broken = project.check({"fast.c": EXTENSION.replace("41", "undeclared")})
+    assert (broken.tests, broken.unavailable) == ({"build": Status.UNLOADABLE}, None)
+    assert "undeclared" in broken.failures["build"]
+
+
+def test_the_version_comes_from_the_nearest_tag_and_its_file_stays_out_of_patches(prepare):
+    project = prepare(TAGGED, tag="shop-v2.7.1")
+    ran = project.run("python", "-c", "import shop; print(shop.__version__)", keep_changes=True)
+    assert (ran.result.output, ran.tree) == ("2.7.1\n", project.tree())
+
+
+def test_what_the_policys_setup_builds_follows_each_tree(prepare):
+    files = {"Makefile": "price.py: price.in\n\tcp price.in price.py\n", "price.in": "print(1)"}
+    project = prepare(files, setup=["make"], checks={"test": "python price.py"})
+    assert project.check({"price.in": "print(2)"}).command.output == "2\n"
+
+
+def test_a_check_that_calls_git_gets_one_commit_and_no_history(prepare):
+    result = prepare({"a.txt": ""}, checks={"test": "git log --format=%s"}).check()
+    assert result.command.output == "Snapshot\n"

@@ -1,0 +1,135 @@
+from workers.domain.results import Status
+
+CASES = """
+import unittest
+
+class Cases(unittest.TestCase):
+    def test_passes(self): pass
+    def test_fails(self): self.assertEqual(1, 2)
+    @unittest.skip("later")
+    def test_skipped(self): pass
+    @unittest.expectedFailure
+    def test_expected(self): self.fail()
+    @unittest.expectedFailure
+    def test_unexpected(self): pass
+    def test_parts(self):
+        for number in (1, 2):
+            with self.subTest(number=number):
+                self.assertEqual(number, 2)
+
+class Fixture(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls): raise OSError("no fixture")
+    def test_never(self): pass
+
+if __name__ == "__main__":
+    unittest.main()
+"""
+FILES = {"tests/test_cases.py": CASES, "tests/test_broken.py": "import unittest, absent_module\n"}
+DJANGO = {
+    "requirements.txt": "django\npsycopg[binary]\n",
+    "manage.py": """
+import os, sys
+from django.core.management import execute_from_command_line
+os.environ["DJANGO_SETTINGS_MODULE"] = "settings"
+execute_from_command_line(sys.argv)
+""",
+    "settings.py": """
+import os
+SECRET_KEY = "test"
+INSTALLED_APPS = ["shop"]
+DATABASES = {"default": {
+    "ENGINE": "django.db.backends.postgresql", "NAME": os.environ["POSTGRES_DB"],
+    "USER": os.environ["POSTGRES_USER"], "HOST": os.environ["DB_HOST"],
+}}
+""",
+    "shop/__init__.py": "",
+    "shop/migrations/__init__.py": "",
+    "shop/models.py": """
+from django.db import models
+class Item(models.Model):
+    name = models.TextField()
+""",
+    "shop/tests.py": """
+from django.db import connection
+from django.test import TestCase
+from shop.models import Item
+class Items(TestCase):
+    def test_saved(self):
+        Item.objects.create(name="tea")
+        self.assertEqual((connection.vendor, Item.objects.count()), ("postgresql", 1))
+""",
+    ".github/workflows/ci.yml": """
+on: push
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    services:
+      db:
+        image: postgres:16
+        env: {POSTGRES_USER: shop, POSTGRES_DB: shop}
+    steps:
+      - run: pip install -r requirements.txt
+      - run: python manage.py test --failfast
+        env: {DB_HOST: db}
+""",
+}
+
+
+def test_every_outcome_is_recorded_with_fail_fast_off(prepare):
+    result = prepare(FILES, checks={"test": "python3 -m unittest discover -f -s tests"}).check()
+    assert result.tests == {
+        "test_broken": Status.UNLOADABLE,
+        "test_cases.Cases.test_passes": Status.PASSED,
+        "test_cases.Cases.test_fails": Status.FAILED,
+        "test_cases.Cases.test_skipped": Status.SKIPPED,
+        "test_cases.Cases.test_expected": Status.SKIPPED,
+        "test_cases.Cases.test_unexpected": Status.FAILED,
+        "test_cases.Cases.test_parts": Status.FAILED,
+        "test_cases.Fixture": Status.FAILED,
+    }
+    assert set(result.files.values()) == set(FILES)
+    assert "number=1" in result.failures["test_cases.Cases.test_parts"]
+
+
+def test_listed_ids_and_files_select_tests(prepare):
+    project = prepare(FILES)
+    wanted = "test_cases.Cases.test_fails"
+    assert wanted in project.list_tests()
+    assert list(project.run("python", "-m", "unittest", wanted).failures) == [wanted]
+    assert list(project.check(only=[wanted]).tests) == [wanted]
+    assert list(project.check(only=["tests/test_broken.py"]).tests) == ["test_broken"]
+
+
+def test_a_script_that_calls_unittest_gives_results_too(prepare):
+    result = prepare(FILES, setup=[], checks={"test": "python3 tests/test_cases.py"}).check()
+    assert result.tests["__main__.Cases.test_passes"] is Status.PASSED
+
+
+def test_a_timeout_names_the_test_that_hung(prepare):
+    source = """
+import time, unittest
+class Slow(unittest.TestCase):
+    def test_hangs(self): time.sleep(600)
+"""
+    project = prepare({"test_slow.py": source})
+    ran = project.run("python", "-m", "unittest", seconds=3)
+    assert ran.result.timed_out
+    assert "never ended" in ran.failures["test_slow.Slow.test_hangs"]
+
+
+def test_the_hash_seed_is_fixed(prepare):
+    project = prepare(FILES)
+    first, second = (project.run("python", "-c", "print(hash('a'))") for _ in range(2))
+    assert int(first.result.output) == int(second.result.output)
+
+
+def test_a_django_application_gets_its_migration_and_passes_on_postgresql(prepare):
+    project = prepare(DJANGO)
+    (generator,) = project.environment.plan.generators
+    ran = project.run(*generator.command.split(), keep_changes=True)
+    mirror = project.workspace.mirror
+    (change,) = mirror.changes(project.tree(), ran.tree)
+    assert change.path == "shop/migrations/0001_initial.py"
+    result = project.check({change.path: mirror.read(ran.tree, change.path).decode()})
+    assert result.tests == {"shop.tests.Items.test_saved": Status.PASSED}
