@@ -54,11 +54,19 @@ class AllowList:
         return sorted(found, key=lambda match: (bool(match.placeholder), match.entry.folder != "."))
 
 
+def split_words(command: str) -> tuple[str, ...]:
+    """Nothing if it cannot be an argv, which is on no list and is put to nobody."""
+    try:
+        return () if "\0" in command else tuple(shlex.split(command))
+    except ValueError:
+        return ()
+
+
 def _match(entry: Entry, words: tuple[str, ...], *, writes: bool) -> Match | None:
-    template = tuple(shlex.split(entry.command))
+    template = split_words(entry.command)
     slot = next((i for i, word in enumerate(template) if _PLACEHOLDER.search(word)), None)
     if slot is None:
-        return Match(entry, writes) if words == template else None
+        return Match(entry, writes) if words and words == template else None
     before, after = template[:slot], template[slot + 1 :]
     end = len(words) - len(after)
     if end < slot or words[:slot] != before or words[end:] != after:

@@ -1,6 +1,7 @@
 """What every part of one attempt works with."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from workers.attempt.host import Host
 from workers.attempt.state import State
@@ -43,6 +44,17 @@ class Context:
         """Text as it may be stored or sent: valid Unicode, with no NUL and no secret."""
         valid = text.encode(errors="replace").decode().replace("\0", "\ufffd")
         return self.host.redactor.redact(valid)
+
+    def scrub_json(self, value: Any) -> Any:
+        """String by string, since a mask over the encoded text could swallow its punctuation."""
+        match value:
+            case str():
+                return self.scrub(value)
+            case list() | tuple():
+                return [self.scrub_json(item) for item in value]
+            case dict():
+                return {self.scrub(name): self.scrub_json(item) for name, item in value.items()}
+        return value
 
     def ask(self, kind: RequestKind, key: str, subject: str, reason: str) -> Answer:
         """Give a person's answer, allowed or denied. Raises UnansweredError if there is none."""

@@ -52,7 +52,7 @@ class Rig:
             return self._prover
         return None
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if self._baseline:
             self._baseline.cancel()
             await asyncio.gather(self._baseline, return_exceptions=True)

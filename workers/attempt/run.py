@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import aclosing
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from workers.attempt.state import State
 from workers.attempt.workspace.workspace import Workspace
 from workers.domain.approvals import ApprovalRequest, Parked
 from workers.domain.attempt import Attempt, Outcome, Usage
+from workers.domain.errors import UserError
 from workers.domain.journal import Journal, Memory
 from workers.domain.policy import Policy
 from workers.domain.results import CheckResult
@@ -41,14 +43,14 @@ async def run_attempt(
     memory = journal.load()
     state = State.model_validate_json(memory.state) if memory.state else State()
     context = Context(task, policy, workspace, journal, host, state)
-    rig = Rig(context)
     try:
-        halt = await _work_until_expiry(context, rig, model, memory)
-        attempt = await _conclude(context, rig, halt)
+        async with aclosing(Rig(context)) as rig:
+            halt = await _work_until_expiry(context, rig, model, memory)
+            attempt = await _conclude(context, rig, halt)
     except UnansweredError as waiting:
         return Parked(waiting.request)
-    finally:
-        await rig.close()
+    except UserError as error:
+        attempt = replace(_with_patch(Outcome.FAILED, workspace), reason=context.scrub(str(error)))
     usage = journal.usage()
     return replace(
         attempt,

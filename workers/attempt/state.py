@@ -18,7 +18,8 @@ class HeldChange:
     """What a fixer or generator wrote, kept so that a person allows exactly what they saw."""
 
     patch: str
-    output: str
+    # The command's own result, for the model.
+    details: dict[str, object]
 
 
 class State(BaseModel):

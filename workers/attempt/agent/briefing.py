@@ -1,6 +1,9 @@
 """The first message of a run: all that the harness can find out without a model."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+
+from pydantic import TypeAdapter
 
 from workers.attempt.agent.compaction import TASK_HEADING
 from workers.attempt.agent.conventions import describe_conventions
@@ -22,6 +25,7 @@ _LONGEST_LINE = 300
 _MOST_LISTED = 20
 _RANKED_FILES = 8
 _SYMBOLS_PER_FILE = 4
+_TASK = TypeAdapter(Task)
 
 
 def write_briefing(
@@ -31,7 +35,7 @@ def write_briefing(
     failing: Sequence[CheckResult],
     obstacle: Halt | None,
 ) -> str:
-    task = context.task
+    task = _scrubbed(context, context.task)
     conventions = describe_conventions(context)
     handoff = keep_ends(task.last_handoff or "", _LONGEST_HANDOFF)
     sections = [
@@ -49,8 +53,14 @@ def write_briefing(
     return "\n\n".join(filter(None, sections))
 
 
-def write_follow_up(task: Task) -> str:
+def write_follow_up(context: Context, task: Task) -> str:
+    task = _scrubbed(context, task)
     return "\n\n".join(filter(None, ["# A maintainer added to the task", *_request(task)]))
+
+
+def _scrubbed(context: Context, task: Task) -> Task:
+    """Mask each text by itself: a cut could split a secret, and a mask could swallow a fence."""
+    return _TASK.validate_python(context.scrub_json(asdict(task)))
 
 
 def _request(task: Task) -> Iterator[str]:
@@ -100,7 +110,9 @@ def _reproduction(context: Context, failing: Sequence[CheckResult]) -> str:
     limit = _LONGEST_LOG // 2 // max(len(failing), 1)
     return "\n".join(
         f"`{result.check.command}` fails here too:\n"
-        + as_data(failures_first(context, result.command.output, result.failures, limit))
+        + as_data(
+            failures_first(context.host.redactor, result.command.output, result.failures, limit)
+        )
         for result in failing
     )
 

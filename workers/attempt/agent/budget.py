@@ -1,6 +1,7 @@
 """Bounds what a run spends, before it is spent."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from genai_prices import Usage as Tokens
 from genai_prices import calc_price
@@ -14,6 +15,9 @@ from workers.domain.operator import Price
 
 # A shorter reply could not hold a useful patch, so the request is not worth making.
 _SHORTEST_REPLY_TOKENS = 1000
+_MILLION = 1_000_000
+# Rates can rise with a request's size, and looking them up is slow, so sizes are rounded up.
+_TIER_TOKENS = 50_000
 _MEND = "in .github/drafthand.yml, or continue the thread"
 
 
@@ -97,22 +101,30 @@ class Budget:
 
     def _price(self, input_tokens: int, output_tokens: int) -> float | None:
         """The most that these tokens can cost; None for a model with no known price."""
-        if self._operator_price:
-            return _at_flat_price(self._operator_price, input_tokens, output_tokens)
-        # Writing to the prompt cache is the dearest way to send input.
+        tier = (input_tokens // _TIER_TOKENS + 1) * _TIER_TOKENS
+        price = self._operator_price or _listed_price(
+            self._model.system, self._model.model_name, tier
+        )
+        if price is None:
+            return None
+        total = input_tokens * price.input_usd_per_million
+        return (total + output_tokens * price.output_usd_per_million) / _MILLION
+
+
+@cache
+def _listed_price(provider: str, model_name: str, input_tokens: int) -> Price | None:
+    """The dearest rates for a request of this size, which are those for writing to the cache."""
+
+    def usd(output_tokens: int) -> float:
         tokens = Tokens(
             input_tokens=input_tokens, cache_write_tokens=input_tokens, output_tokens=output_tokens
         )
-        try:
-            price = calc_price(tokens, self._model.model_name, provider_id=self._model.system)
-        except LookupError:
-            return None
-        return float(price.total_price)
+        return float(calc_price(tokens, model_name, provider_id=provider).total_price)
 
-
-def _at_flat_price(price: Price, input_tokens: int, output_tokens: int) -> float:
-    total = input_tokens * price.input_usd_per_million
-    return (total + output_tokens * price.output_usd_per_million) / 1_000_000
+    try:
+        return Price(usd(0) / input_tokens * _MILLION, usd(_MILLION) - usd(0))
+    except LookupError:
+        return None
 
 
 def _reached(limit: str, key: str) -> Halt:

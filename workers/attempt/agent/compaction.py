@@ -4,7 +4,7 @@ Old tool output goes first, since a tool can give it again. Then whole turns bec
 keep what no tool can give again: the tasks, the findings, and the approaches that were rejected.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from pydantic_ai.messages import (
@@ -12,6 +12,7 @@ from pydantic_ai.messages import (
     ModelRequest,
     ModelRequestPart,
     ModelResponse,
+    ModelResponsePart,
     TextPart,
     ToolCallPart,
     ToolReturnPart,
@@ -20,6 +21,7 @@ from pydantic_ai.messages import (
 
 from workers.attempt.agent.excerpts import keep_ends, keep_start
 
+Shortening = Callable[[Sequence[ModelMessage], int], list[ModelMessage]]
 TASK_HEADING = "# Task"
 _NOTES_HEADING = "# Notes on earlier turns, which were dropped to save room"
 _DROPPED = "[Output dropped to save room. Call the tool again if you need it.]"
@@ -33,27 +35,32 @@ _RECENT_MESSAGES = 4
 
 def size_of(messages: Iterable[ModelMessage]) -> int:
     """About how many characters a provider is sent for these messages."""
-    return sum(
-        len(str(part.args if isinstance(part, ToolCallPart) else getattr(part, "content", "")))
-        for message in messages
-        for part in message.parts
-    )
+    return sum(_size_of_part(part) for message in messages for part in message.parts)
+
+
+def _size_of_part(part: ModelRequestPart | ModelResponsePart) -> int:
+    return len(str(part.args if isinstance(part, ToolCallPart) else getattr(part, "content", "")))
 
 
 def compact(history: Sequence[ModelMessage], characters: int) -> list[ModelMessage]:
-    """Come as close to that size as can be done without losing the task."""
-    messages = _drop_outputs(history, characters, len(history) - _RECENT_MESSAGES)
-    messages = _fold_turns(messages, characters)
-    return _drop_outputs(messages, characters, len(messages))
+    """Come as close to that size as can be done without losing the task or the latest results."""
+    messages = drop_outputs(history, characters, spared=_RECENT_MESSAGES)
+    return drop_outputs(_fold_turns(messages, characters), characters, spared=1)
 
 
-def _drop_outputs(history: Sequence[ModelMessage], characters: int, end: int) -> list[ModelMessage]:
+def drop_outputs(
+    history: Sequence[ModelMessage], characters: int, spared: int = 0
+) -> list[ModelMessage]:
+    """Oldest first, leaving the last `spared` messages alone. Every call keeps a result."""
     messages = list(history)
     excess = size_of(messages) - characters
-    for index, message in enumerate(messages[: max(end, 0)]):
-        if excess > 0 and isinstance(message, ModelRequest):
-            messages[index] = replace(message, parts=[_without_output(p) for p in message.parts])
-            excess -= size_of([message]) - size_of([messages[index]])
+    for index, message in enumerate(messages[: max(len(messages) - spared, 0)]):
+        if isinstance(message, ModelRequest):
+            parts = []
+            for part in message.parts:
+                parts.append(_without_output(part) if excess > 0 else part)
+                excess -= _size_of_part(part) - _size_of_part(parts[-1])
+            messages[index] = replace(message, parts=parts)
     return messages
 
 
@@ -62,7 +69,7 @@ def _without_output(part: ModelRequestPart) -> ModelRequestPart:
         return part
     if part.tool_name == "finish":
         return part
-    return replace(part, content=_DROPPED, metadata=None)
+    return ToolReturnPart(part.tool_name, _DROPPED, part.tool_call_id)
 
 
 def _fold_turns(messages: list[ModelMessage], characters: int) -> list[ModelMessage]:

@@ -14,7 +14,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from workers.attempt.agent.compaction import compact, size_of
+from workers.attempt.agent.compaction import Shortening, size_of
 from workers.attempt.context import Context
 from workers.domain.journal import AuditEntry, Charge, Turn
 
@@ -116,9 +116,9 @@ class Conversation:
         tokens, characters = self._counted or (0, -preamble_characters)
         return tokens + (self.characters - characters) // CHARACTERS_PER_TOKEN
 
-    def compact_to(self, characters: int) -> bool:
+    def shorten(self, method: Shortening, characters: int) -> bool:
         """Gives whether the history became any shorter."""
-        shorter = compact(self.messages, characters)
+        shorter = method(self.messages, characters)
         if size_of(shorter) >= self.characters:
             return False
         self._begin_with(shorter)

@@ -45,7 +45,6 @@ async def run_agent(
         _note_review_comments(context, context.task)
         allowed = commands.allow_list.names()
         conversation.tell(write_briefing(context, conversation, allowed, failing, obstacle))
-        conversation.save()
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(model)
         tools = [
@@ -98,7 +97,7 @@ def _bring_up_to_date(context: Context, conversation: Conversation, requests_lef
     for task in context.journal.follow_ups(context.state.follow_ups_seen):
         context.state.follow_ups_seen += 1
         _note_review_comments(context, task)
-        conversation.tell(write_follow_up(task))
+        conversation.tell(write_follow_up(context, task))
     long_run = context.policy.limits.turns >= _SHORTEST_RUN_TO_WARN
     if long_run and requests_left == _WARN_AT_REQUESTS_LEFT:
         conversation.tell(LAST_TURNS)

@@ -2,9 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import Callable
 from dataclasses import replace
 
+from opentelemetry import trace
 from pydantic_ai import exceptions as failures
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import (
@@ -15,16 +15,18 @@ from pydantic_ai.messages import (
     ToolCallPart,
 )
 from pydantic_ai.models import Model, ModelRequestParameters
-from pydantic_ai.models.instrumented import InstrumentationSettings, instrument_model
 from pydantic_ai.tools import ToolDefinition
 
 from workers.attempt.agent.budget import Budget, Reservation
+from workers.attempt.agent.compaction import compact, drop_outputs
 from workers.attempt.agent.conversation import CHARACTERS_PER_TOKEN, Conversation
 from workers.attempt.agent.models import explain_failure
 from workers.attempt.context import Context, Halt
 from workers.domain.attempt import Outcome
 
+_tracer = trace.get_tracer(__name__)
 _REPLY_TOKENS = 8192
+_SHORT_REPLY_TOKENS = 2048
 # After a reply was cut off. Anthropic's client refuses much more without streaming.
 _LONG_REPLY_TOKENS = 16_384
 _REQUEST_SECONDS = 600
@@ -40,7 +42,7 @@ class Requester:
     def __init__(self, context: Context, model: Model, conversation: Conversation) -> None:
         self.budget = Budget(context, model)
         self._context = context
-        self._model = instrument_model(model, InstrumentationSettings(include_content=False))
+        self._model = model
         self._conversation = conversation
         window = model.context_window or 2 * _LONGEST_HISTORY_TOKENS
         self._longest_history = CHARACTERS_PER_TOKEN * min(window * 2 // 3, _LONGEST_HISTORY_TOKENS)
@@ -54,7 +56,7 @@ class Requester:
         schemas = [(tool.description, tool.parameters_json_schema) for tool in tools]
         preamble_characters = len(system_prompt) + len(json.dumps(schemas))
         if conversation.characters > self._longest_history:
-            conversation.compact_to(self._longest_history // 2)
+            conversation.shorten(compact, self._longest_history // 2)
         tries = 0
         while True:
             input_tokens = conversation.input_tokens(preamble_characters)
@@ -74,6 +76,29 @@ class Requester:
     ) -> Exception | None:
         journal = self._context.journal
         try:
+            response = await self._request(reservation, parameters)
+        except (failures.AgentRunError, failures.UserError) as error:
+            if _was_free(error):
+                journal.settle(self.budget.refund(reservation))
+            return error
+        charge = self.budget.charge(reservation, response)
+        if response.finish_reason == "length":
+            self._reply_tokens = _LONG_REPLY_TOKENS
+        if not response.tool_calls and not (response.text or "").strip():
+            journal.settle(charge)
+            return failures.UnexpectedModelBehavior("the reply was empty")
+        self._conversation.add_response(_scrubbed(response, self._context))
+        self._conversation.save(charge)
+        return None
+
+    async def _request(
+        self, reservation: Reservation, parameters: ModelRequestParameters
+    ) -> ModelResponse:
+        # A provider's error may quote the prompt, so no exception goes into the span.
+        with _tracer.start_as_current_span(
+            "model.request", record_exception=False, set_status_on_exception=False
+        ) as span:
+            span.set_attribute("gen_ai.request.model", self._model.model_name)
             response = await model_request(
                 self._model,
                 self._conversation.messages,
@@ -85,25 +110,14 @@ class Requester:
                 },
                 model_request_parameters=parameters,
             )
-        except (failures.AgentRunError, failures.UserError) as error:
-            if _was_free(error):
-                journal.settle(self.budget.refund(reservation))
-            return error
-        charge = self.budget.charge(reservation, response)
-        if response.finish_reason == "length":
-            self._reply_tokens = _LONG_REPLY_TOKENS
-        if not response.tool_calls and not (response.text or "").strip():
-            journal.settle(charge)
-            return failures.UnexpectedModelBehavior("the reply was empty")
-        self._conversation.add_response(_scrubbed(response, self._context.scrub))
-        self._conversation.save(charge)
-        return None
+            span.set_attribute("gen_ai.usage.input_tokens", response.usage.input_tokens)
+            span.set_attribute("gen_ai.usage.output_tokens", response.usage.output_tokens)
+            return response
 
     async def _recover(self, error: Exception, tries: int) -> bool:
         """Do what gives another try a chance, if anything does."""
         if isinstance(error, failures.ModelContextWindowExceededError):
-            self._longest_history = self._conversation.characters
-            return self._conversation.compact_to(self._longest_history // 2)
+            return self._make_room()
         if isinstance(error, (*_PERMANENT, failures.UserError)):
             return False
         asked = error.retry_after if isinstance(error, failures.ModelAPIError) else None
@@ -114,6 +128,18 @@ class Requester:
         if not isinstance(error, failures.UnexpectedModelBehavior):
             await asyncio.sleep(seconds)
         return True
+
+    def _make_room(self) -> bool:
+        """Give up old output, then the reply's share of the window, then the latest output."""
+        conversation = self._conversation
+        self._longest_history = conversation.characters
+        target = self._longest_history // 2
+        if conversation.shorten(compact, target):
+            return True
+        if self._reply_tokens > _SHORT_REPLY_TOKENS:
+            self._reply_tokens = _SHORT_REPLY_TOKENS
+            return True
+        return conversation.shorten(drop_outputs, target)
 
 
 def _was_free(error: Exception) -> bool:
@@ -128,16 +154,16 @@ def held_secret(response: ModelResponse, call: ToolCallPart) -> bool:
     return call.tool_call_id in (response.metadata or {}).get("masked_calls", ())
 
 
-def _scrubbed(response: ModelResponse, scrub: Callable[[str], str]) -> ModelResponse:
+def _scrubbed(response: ModelResponse, context: Context) -> ModelResponse:
     """Reasoning and signatures stay as they are, because providers check them."""
     parts: list[ModelResponsePart] = []
     masked = []
     for part in response.parts:
         if isinstance(part, TextPart):
-            part = replace(part, content=scrub(part.content))
+            part = replace(part, content=context.scrub(part.content))
         elif isinstance(part, ToolCallPart):
             arguments = part.args_as_dict()
-            clean = {scrub(name): _scrub_value(value, scrub) for name, value in arguments.items()}
+            clean = context.scrub_json(arguments)
             if clean != arguments:
                 masked.append(part.tool_call_id)
                 part = replace(part, args=clean)
@@ -146,14 +172,3 @@ def _scrubbed(response: ModelResponse, scrub: Callable[[str], str]) -> ModelResp
         {**(response.metadata or {}), "masked_calls": masked} if masked else response.metadata
     )
     return replace(response, parts=parts, metadata=metadata)
-
-
-def _scrub_value(value: object, scrub: Callable[[str], str]) -> object:
-    match value:
-        case str():
-            return scrub(value)
-        case list():
-            return [_scrub_value(item, scrub) for item in value]
-        case dict():
-            return {scrub(name): _scrub_value(item, scrub) for name, item in value.items()}
-    return value

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from opentelemetry import trace
 from pydantic import ValidationError
 from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
@@ -17,6 +18,7 @@ from workers.attempt.agent.tools.protocol import (
     Refusal,
     Result,
     Tool,
+    as_json,
     error,
     refusal_or_error,
     report,
@@ -30,6 +32,7 @@ from workers.domain.journal import AuditEntry
 from workers.domain.runs import RunState
 
 _log = logging.getLogger(__name__)
+_tracer = trace.get_tracer(__name__)
 # A reference to an output shorter than this would save nothing.
 _SHORTEST_REPEAT = 600
 _LONGEST_TARGET = 300
@@ -97,7 +100,11 @@ class Toolbox:
             return self._refuse(call, action.target, refusal)
         note = f"{call.tool_name} {self._shown(action.target)}".strip()
         self._context.journal.progress(RunState.WORKING, note)
-        result = await action.perform()
+        with _tracer.start_as_current_span(
+            "tool.call", record_exception=False, set_status_on_exception=False
+        ) as span:
+            span.set_attribute("gen_ai.tool.name", call.tool_name)
+            result = await action.perform()
         if isinstance(result, Refusal):
             return self._refuse(call, action.target, result)
         if action.audit_as:
@@ -139,14 +146,15 @@ class Toolbox:
 
     def _shorten_repeat(self, call: ToolCallPart, result: Result) -> tuple[str, str | None]:
         """Gives the text for the model, and its fingerprint if a repeat may refer to it."""
-        text = self._context.scrub(result.text)
+        content = self._context.scrub_json(result.content)
+        text = content if isinstance(content, str) else as_json(content)
         if result.essence is None or len(text) < _SHORTEST_REPEAT:
             return text, None
         fingerprint = digest(f"{call.tool_name} {call.args_as_json_str()} {result.essence}")
         if not self._conversation.holds_output(fingerprint):
             return text, fingerprint
         message = "The output is the same as when you made this call before; see above."
-        return report("unchanged", **result.headline, message=message).text, None
+        return as_json({"status": "unchanged", **result.headline, "message": message}), None
 
 
 def _describe_problems(invalid: ValidationError) -> str:

@@ -1,6 +1,5 @@
 """The tools that run the repository's code, always in the sandbox."""
 
-import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -18,20 +17,21 @@ from workers.attempt.agent.tools.protocol import (
     Result,
     Tool,
     TypedTool,
-    as_json,
     error,
     plain,
 )
 from workers.attempt.agent.tools.scratch import write_scratch_files
-from workers.attempt.allow_list import AllowList, Match, argv_of, paths_meant
+from workers.attempt.allow_list import AllowList, Match, argv_of, paths_meant, split_words
 from workers.attempt.context import Context, Halt
 from workers.attempt.environment.commands import with_folder
 from workers.attempt.environment.environment import Environment, Ran
 from workers.attempt.rig import Rig
 from workers.attempt.state import HeldChange
+from workers.domain.redaction import Redactor
 
 _MOST_FAILURES = 5
 _LONGEST_LISTING = 6000
+_ADDED_LINE = re.compile(r"^\+.*", re.MULTILINE)
 # Durations and addresses differ between runs that are otherwise the same.
 _INCIDENTAL = re.compile(r"\b\d+(?:\.\d+)? ?m?s\b|\b0x[0-9a-f]{8,}")
 
@@ -82,7 +82,7 @@ class CommandTools:
     async def _run_command(self, given: _RunCommand) -> Action:
         if held := self._context.state.held:
             return self._propose_held(held)
-        words = _split(given.command)
+        words = split_words(given.command)
         match = await self._find_match(words)
         argv, folder = (
             (argv_of(match.entry, match.values), match.entry.folder) if match else (words, ".")
@@ -136,41 +136,34 @@ class CommandTools:
         if ran.tree == workspace.tree or ran.result.timed_out:
             return result
         patch = workspace.mirror.diff(workspace.tree, ran.tree)
-        if context.host.redactor.holds_secret(patch):
+        if context.host.redactor.holds_secret("\n".join(_ADDED_LINE.findall(patch))):
             return error("secret_in_patch", "What it wrote holds a credential, and was discarded.")
-        context.state.held = HeldChange(patch, context.scrub(result.text))
+        context.state.held = HeldChange(patch, context.scrub_json(result.content))
         return replace(result, then=self._propose_held(context.state.held))
 
     def _propose_held(self, held: HeldChange) -> Action:
         workspace = self._context.workspace
         tree = workspace.mirror.patched(workspace.tree, held.patch)
-        return propose_tree(self._context, tree, held.patch, json.loads(held.output))
+        return propose_tree(self._context, tree, held.patch, held.details)
 
     def _describe(self, ran: Ran) -> Result:
         result = ran.result
         headline: dict[str, object] = {"exit_code": result.exit_code}
         if result.timed_out:
             headline["timed_out"] = True
-        output = failures_first(self._context, result.output, ran.failures, LONGEST_OUTPUT)
+        output = failures_first(
+            self._context.host.redactor, result.output, ran.failures, LONGEST_OUTPUT
+        )
         return Result(
-            as_json({**headline, "output": output}),
+            {**headline, "output": output},
             outcome="timed_out" if result.timed_out else f"exit {result.exit_code}",
             essence=f"{headline} {_INCIDENTAL.sub('', output)}",
             headline=headline,
         )
 
 
-def _split(command: str) -> tuple[str, ...]:
-    """Nothing if it cannot be an argv, which is on no list and is put to nobody."""
-    try:
-        return () if "\0" in command else tuple(shlex.split(command))
-    except ValueError:
-        return ()
-
-
-def failures_first(context: Context, output: str, failures: Mapping[str, str], limit: int) -> str:
+def failures_first(redactor: Redactor, output: str, failures: Mapping[str, str], limit: int) -> str:
     """A short output whole; of a long one, the failing tests' reports and then its two ends."""
-    redactor = context.host.redactor
     reports = []
     if len(output) > limit:
         shown = list(failures.items())[:_MOST_FAILURES]

@@ -55,7 +55,8 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Result:
-    text: str
+    # Plain text, or the fields of a JSON object.
+    content: str | dict[str, object]
     # For the audit log.
     outcome: str = "ok"
     # What makes two outputs the same. None where a repeat is always given in full.
@@ -130,7 +131,7 @@ def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]
     if "anyOf" in schema:
         rest = {key: value for key, value in schema.items() if key != "anyOf"}
         return _lean(rest, definitions) | _lean(schema["anyOf"][0], definitions)
-    lean = {
+    lean: dict[str, Any] = {
         key: schema[key] for key in ("type", "description", "enum", "required") if key in schema
     }
     if "items" in schema:
@@ -147,7 +148,7 @@ def as_json(fields: Mapping[str, object]) -> str:
 
 
 def report(status: str, **fields: object) -> Result:
-    return Result(as_json({"status": status, **fields}), outcome=status)
+    return Result({"status": status, **fields}, outcome=status)
 
 
 def error(reason: str, message: str) -> Result:

@@ -81,11 +81,12 @@ class ReadTools:
         ]
 
     async def _search(self, given: _SearchFiles) -> Action:
+        scrub = self._context.scrub
         found = self._workspace.search(given.query, given.glob or None, given.regex)
         lines = ["No match in that case; these differ in case."] if found.ignored_case else []
         for path, matches in groupby(found.matches, key=lambda match: match.path):
             lines.append(path)
-            lines += [f"{m.line}: {m.text.strip()[:_LONGEST_MATCH]}" for m in matches]
+            lines += [f"{m.line}: {scrub(m.text).strip()[:_LONGEST_MATCH]}" for m in matches]
         text = "\n".join(lines) if found.matches else "No matches."
         if found.more or len(text) > _LONGEST_LISTING:
             shown = text[:_LONGEST_LISTING].rpartition("\n")[0]
@@ -162,6 +163,6 @@ def _show_outline(path: str, content: bytes, lines: list[str]) -> Result:
     sections = [
         f"[{len(lines)} lines. Read the part you need with start_line and end_line.]",
         f"Outline:\n{keep_start(listing, _LONGEST_OUTLINE)}\nStart:" if listing else "",
-        _show_range(lines, 1, _LINES_AFTER_OUTLINE).text,
+        str(_show_range(lines, 1, _LINES_AFTER_OUTLINE).content),
     ]
     return plain("\n".join(filter(None, sections)))

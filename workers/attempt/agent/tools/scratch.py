@@ -34,7 +34,7 @@ def plan_scratch_files(
 ) -> dict[str, str]:
     """All the scratch files as they would be after the patch, by the same rules as any patch."""
     workspace = context.workspace
-    rules = PathRules(Paths(read=(f"/{_ALIAS}",)))
+    rules = PathRules(Paths(read=(f"/{_ALIAS}",), write=None, deny=()))
     side = Workspace(workspace.mirror, workspace.base, rules, context.host.scratch)
     files = {_aliased(path): text.encode() for path, text in context.state.scratch_files.items()}
     side.reset_to(workspace.mirror.with_files(workspace.base_tree, files))

@@ -1,0 +1,92 @@
+"""Runs attempts on a throwaway repository, against the scripted model over real HTTP."""
+
+import asyncio
+import json
+from dataclasses import replace
+
+from tests.support.hosts import make_host
+from tests.support.journals import MemoryJournal
+from tests.support.repos import make_repo, workspace_on
+from workers.attempt.agent.models import build_model
+from workers.attempt.agent.transcript import describe_turn
+from workers.attempt.run import run_attempt
+from workers.domain.approvals import Answer
+from workers.domain.policy import Policy
+from workers.domain.task import Passage, Task, TaskKind
+
+# Needs no set-up, and its one check takes milliseconds.
+GREETING = {
+    "src/greeting.txt": "helo\n",
+    "src/answer.txt": "42\n",
+    "check.sh": "grep -q 42 src/answer.txt || { echo 'src/answer.txt: not the answer'; exit 1; }\n",
+}
+GREETING_POLICY = {"setup": [], "checks": {"lint": "sh check.sh"}}
+
+CALCULATOR = {
+    "calc.py": "def add(a, b):\n    return a - b\n",
+    "requirements.txt": "pytest\n",
+    "tests/test_calc.py": (
+        "from calc import add\n\n\ndef test_zero():\n    assert add(1, 0) == 1\n"
+    ),
+    "conftest.py": "",
+}
+
+
+def fix_task(text="The greeting is misspelled.", **fields):
+    passages = (Passage("Issue", text, "maintainer"),)
+    return replace(Task(TaskKind.FIX, "Mend the greeting", passages), **fields)
+
+
+class Thread:
+    """Each `run` starts from the journal alone, as a new worker process would."""
+
+    def __init__(self, tmp_path, model, files, policy):
+        self.model = model
+        self.model_name = None
+        self.tmp_path = tmp_path
+        self.repo = make_repo(tmp_path / "repo", files)
+        self.policy = Policy.model_validate(policy)
+        self.journal = MemoryJournal()
+        self.task = fix_task()
+        self.cache = None
+        self.host_fields = {}
+
+    def run(self, *steps, **options):
+        return asyncio.run(self.attempt(*steps, **options))
+
+    async def attempt(self, *steps, task=None, with_model=True):
+        self.task = task or self.task
+        self.model.will(*steps)
+        host = replace(make_host(self.tmp_path, cache=self.cache), **self.host_fields)
+        self.workspace = workspace_on(self.repo, self.tmp_path, self.policy.paths)
+        try:
+            self.workspace.restore(self.journal.patch)
+            model = build_model(self.model_name) if with_model else None
+            return await run_attempt(
+                self.task, self.policy, self.workspace, model, self.journal, host
+            )
+        finally:
+            self.workspace.close()
+
+    def later(self):
+        """Begin the thread's next run."""
+        self.journal = self.journal.next_run()
+        return self
+
+    def answer(self, parked, decision, message=""):
+        self.journal.answers[parked.request.key] = Answer(decision, message)
+
+    @property
+    def results(self):
+        """Every tool result in the journal, parsed where it is JSON."""
+        steps = (step for turn in self.journal.messages for step in describe_turn(turn))
+        texts = (step.text for step in steps if step.kind == "result")
+        return [json.loads(text) if text.startswith('{"') else text for text in texts]
+
+    @property
+    def audit(self):
+        return [(entry.action, entry.target, entry.outcome) for entry in self.journal.audited]
+
+    @property
+    def all_sent(self):
+        return json.dumps([request.body for request in self.model.requests], ensure_ascii=False)

@@ -1,0 +1,36 @@
+import pytest
+
+from bot.demo.model.server import ScriptedModel
+from tests.support.attempts import GREETING, GREETING_POLICY, Thread
+
+
+@pytest.fixture(scope="session")
+def model_server():
+    with ScriptedModel() as server:
+        yield server
+
+
+@pytest.fixture
+def model(model_server):
+    model_server.name, model_server.reports_usage = "scripted", True
+    for record in (model_server.requests, model_server.errors, model_server.script):
+        record.clear()
+    yield model_server
+    assert model_server.errors == []
+    assert not model_server.script, "the run ended before its script did"
+
+
+@pytest.fixture
+def start(tmp_path, model, monkeypatch):
+    """Start a thread on the greeting repository, with further files and policy keys."""
+
+    def start_thread(files=None, *, base=GREETING, provider="openai", **policy):
+        defaults = GREETING_POLICY if base is GREETING else {}
+        thread = Thread(tmp_path, model, base | (files or {}), defaults | policy)
+        variables = model.environment(provider)
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        thread.model_name = variables["DRAFTHAND_MODEL"]
+        return thread
+
+    return start_thread

@@ -1,0 +1,226 @@
+"""Whole runs: what is proved, what goes back to the agent, and how a run ends."""
+
+import pytest
+
+from bot.demo.model.steps import call, edit, finish, say, write
+from tests.support.attempts import CALCULATOR, fix_task
+from tests.support.repos import git
+from workers.attempt.run import abandoned_attempt
+from workers.domain.attempt import Finding, Outcome, Usage
+from workers.domain.proof import Verdict
+from workers.domain.task import Failure, TaskKind
+from workers.domain.verdict import verdict_of
+
+FIX = edit("src/greeting.txt", "helo", "hello")
+BREAK = edit("src/answer.txt", "42", "41")
+SUM_TEST = "from calc import add\n\n\ndef test_sum():\n    assert add(1, 2) == 3\n"
+WRONG_ANSWER = {"src/answer.txt": "41\n"}
+ANSWER_FAILURE = Failure(
+    "lint",
+    "src/answer.txt: not the answer",
+    "f1",
+    files=("src/answer.txt",),
+    step_script="sh check.sh",
+)
+
+
+def test_a_fix_with_a_test_that_failed_before_it_is_proven(start):
+    thread = start(base=CALCULATOR)
+    attempt = thread.run(
+        [write("tests/test_sum.py", SUM_TEST), call("list_tests", query="SUM")],
+        call("run_command", command="python -m pytest tests/test_sum.py::test_sum"),
+        edit("calc.py", "a - b", "a + b"),
+        finish("Add, not subtract.", title="Mend add", risks="Callers may rely on it."),
+        task=fix_task("add(1, 2) in calc.py gives -1"),
+    )
+    _, listing, red_run, _, ending = thread.results
+    assert listing == "tests/test_sum.py::test_sum"
+    assert red_run["exit_code"] == 1
+    assert "assert -1 == 3" in red_run["output"]
+    assert ending == {"status": "finished"}
+    assert (attempt.outcome, verdict_of(attempt)) == (Outcome.PATCH, Verdict.PROVEN)
+    assert attempt.proof.comparisons[0].fixed == ("tests/test_sum.py::test_sum",)
+    assert attempt.account.risks == ("Callers may rely on it.",)
+    assert (attempt.usage.requests, attempt.model) == (4, "scripted")
+    git(thread.repo, "apply", stdin=attempt.patch.encode())
+    assert "a + b" in (thread.repo / "calc.py").read_text()
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_every_request_begins_with_the_whole_previous_one(start, model, provider):
+    thread = start(provider=provider)
+    attempt = thread.run(
+        [say("Looking."), call("read_file", path="src/greeting.txt"), call("git_diff")],
+        FIX,
+        finish("Spelled it right."),
+    )
+    assert attempt.outcome is Outcome.PATCH
+    assert model.requests[1].results == ["1\thelo", "No changes."]
+    thread.later().run(finish("Nothing more."), task=fix_task("Anything else?"))
+    for earlier, later in zip(model.requests, model.requests[1:], strict=False):
+        assert later.messages[: len(earlier.messages)] == earlier.messages
+        assert later.body["tools"] == earlier.body["tools"]
+    assert "Anything else?" in model.requests[-1].text
+    assert ("cache_control" in thread.all_sent) == (provider == "anthropic")
+
+
+def test_v1_a_claim_of_success_with_no_change_is_no_change(start):
+    attempt = start().run(say("I fixed src/greeting.txt and all tests pass."))
+    assert (attempt.outcome, attempt.patch, attempt.changes) == (Outcome.NO_CHANGE, "", ())
+    assert verdict_of(attempt) is not Verdict.PROVEN
+    assert attempt.account.summary == "I fixed src/greeting.txt and all tests pass."
+
+
+def test_v1_a_false_claim_goes_back_once_and_then_ends_as_failing(start):
+    thread = start()
+    attempt = thread.run(BREAK, finish("All checks pass."), finish("They really do."))
+    assert thread.results[1]["status"] == "not_finished"
+    assert "not the answer" in thread.results[1]["message"]
+    assert verdict_of(attempt) is Verdict.FAILING
+
+
+def test_a_failed_verification_can_be_mended(start):
+    attempt = start().run(
+        [FIX, BREAK], say("Done."), edit("src/answer.txt", "41", "42"), say("Now done.")
+    )
+    assert verdict_of(attempt) is Verdict.NO_REGRESSION
+    assert [change.path for change in attempt.changes] == ["src/greeting.txt"]
+
+
+def test_an_over_large_diff_goes_back_and_is_named_if_it_stays(start):
+    thread = start(limits={"changed_lines": 3})
+    attempt = thread.run(write("src/list.txt", "x\n" * 9), finish("Done."), finish("Done."))
+    assert "over the limit of 3" in thread.results[1]["message"]
+    assert "limits.changed_lines" in attempt.not_done[0]
+
+
+def test_conflict_markers_must_be_gone_before_finishing(start):
+    conflict = "<<<<<<< ours\nhi\n=======\nhello\n>>>>>>> theirs\n"
+    thread = start({"src/greeting.txt": conflict})
+    attempt = thread.run(
+        [write("src/note.txt", "x\n"), finish("Done.")],
+        [edit("src/greeting.txt", conflict, "hello\n"), finish("Resolved.")],
+        task=fix_task(conflicts=("src/greeting.txt",)),
+    )
+    assert "src/greeting.txt still holds conflict markers" in thread.results[1]["message"]
+    assert attempt.not_done == ()
+
+
+def test_checks_that_cannot_run_fail_the_run_before_any_request(start, model):
+    thread = start(base=CALCULATOR, setup=["sh -c 'echo no such wheel; exit 3'"])
+    attempt = thread.run()
+    assert attempt.outcome is Outcome.FAILED
+    assert "no such wheel" in attempt.log
+    assert model.requests == []
+
+
+def test_a_policy_line_that_cannot_be_read_fails_the_run_with_the_mend(start):
+    attempt = start(checks={"lint": "sh 'check.sh"}).run()
+    assert (attempt.outcome, "Check its quotes" in attempt.reason) == (Outcome.FAILED, True)
+
+
+def test_anyway_goes_on_unverified(start):
+    thread = start(checks={"test": "no-such-runner"})
+    assert "cannot run" in thread.run().reason
+    attempt = thread.run(FIX, finish("Done."), task=fix_task(anyway=True))
+    assert (attempt.outcome, verdict_of(attempt)) == (Outcome.PATCH, Verdict.UNVERIFIED)
+
+
+def test_the_model_does_not_wait_for_checks_that_have_run_here_before(start, tmp_path):
+    thread = start()
+    thread.cache = tmp_path / "cache"
+    thread.run(finish("Nothing."))
+    assert "Running the checks on the base" in dict.fromkeys(n for _, n in thread.journal.notes)
+    attempt = thread.later().run(FIX, finish("Done."))
+    assert "Running the checks on the base" not in [note for _, note in thread.journal.notes]
+    assert verdict_of(attempt) is Verdict.NO_REGRESSION
+
+
+def test_verify_proves_the_saved_patch_with_no_model(start):
+    thread = start(WRONG_ANSWER)
+    thread.run(edit("src/answer.txt", "41", "42"), finish("Done."))
+    task = fix_task(kind=TaskKind.VERIFY, failure=ANSWER_FAILURE)
+    attempt = thread.later().run(task=task, with_model=False)
+    assert (verdict_of(attempt), attempt.usage.requests) == (Verdict.PROVEN, 0)
+
+
+def test_a_fixer_mends_only_the_named_files_with_no_model(start):
+    fixer = "sed -i -e s/41/42/ -e s/helo/hello/ src/answer.txt src/greeting.txt"
+    thread = start(WRONG_ANSWER, fixers=["true", fixer])
+    attempt = thread.run(task=fix_task(failure=ANSWER_FAILURE), with_model=False)
+    assert (verdict_of(attempt), attempt.reproduced) == (Verdict.PROVEN, True)
+    assert attempt.fixers == (fixer,)
+    assert [change.path for change in attempt.changes] == ["src/answer.txt"]
+    assert thread.journal.patch == attempt.patch
+    assert thread.run(with_model=False).fixers == (fixer,)
+
+
+def test_a_fixer_mends_a_failure_that_the_thread_s_own_patch_caused(start):
+    thread = start(fixers=["sed -i s/41/42/ src/answer.txt"])
+    thread.run([FIX, BREAK], finish("Done."), finish("Done."))
+    attempt = thread.later().run(task=fix_task(failure=ANSWER_FAILURE), with_model=False)
+    assert (verdict_of(attempt), attempt.reproduced) == (Verdict.NO_REGRESSION, True)
+    assert [change.path for change in attempt.changes] == ["src/greeting.txt"]
+
+
+def test_a_fixer_that_does_not_help_leaves_no_trace(start, model):
+    thread = start(WRONG_ANSWER, fixers=["sed -i s/41/40/ src/answer.txt"])
+    without = thread.run(task=fix_task(failure=ANSWER_FAILURE), with_model=False)
+    assert (without.outcome, without.patch) == (Outcome.FAILED, "")
+    assert "DRAFTHAND_MODEL" in without.reason
+    attempt = thread.run(edit("src/answer.txt", "41", "42"), finish("Done."))
+    assert "`sh check.sh` fails here too" in model.requests[0].text
+    assert (verdict_of(attempt), attempt.fixers) == (Verdict.PROVEN, ())
+
+
+def test_a_failure_that_does_not_reproduce_is_never_proven(start, model):
+    attempt = start().run(FIX, finish("Guessed."), task=fix_task(failure=ANSWER_FAILURE))
+    assert "does not reproduce" in model.requests[0].text
+    assert (attempt.reproduced, verdict_of(attempt)) == (False, Verdict.NO_REGRESSION)
+
+
+def test_a_read_only_run_can_change_nothing_and_needs_no_environment(start, model):
+    thread = start(base=CALCULATOR, setup=["false"], fixers=["touch src/new.txt"])
+    attempt = thread.run(
+        [FIX, call("run_command", command="touch src/new.txt")],
+        call("run_command", command="python -m pytest"),
+        finish("A typo.", question="Which spelling is wanted?"),
+        task=fix_task(kind=TaskKind.DIAGNOSE),
+    )
+    assert "apply_patch" not in model.requests[0].tools
+    reasons = [result["reason"] for result in thread.results[:3]]
+    assert reasons == ["unknown_tool", "command_not_allowed", "no_environment"]
+    assert (attempt.outcome, attempt.patch) == (Outcome.DIAGNOSIS, "")
+    assert attempt.account.question == "Which spelling is wanted?"
+
+
+def test_v6_what_does_not_exist_is_marked_unconfirmed(start):
+    attempt = start().run(
+        finish(
+            "See src/greeting.txt:1, src/greeting.txt:9 and `src/ghost.txt`. Node.js is fine.",
+            root_cause='The log says "src/answer.txt: not the answer" and `OSError: disk is full`.',
+            findings=[
+                {"path": "./src/greeting.txt", "line": 1, "text": "Typo."},
+                {"path": "src/greeting.txt", "line": 2, "text": "No such line."},
+                {"path": "src/ghost.txt", "line": 1, "text": "No such file."},
+            ],
+        ),
+        task=fix_task(kind=TaskKind.REVIEW, failure=ANSWER_FAILURE),
+    )
+    assert attempt.account.summary == (
+        "See src/greeting.txt:1, src/greeting.txt:9 (unconfirmed) and `src/ghost.txt` "
+        "(unconfirmed). Node.js is fine."
+    )
+    assert attempt.account.root_cause == (
+        'The log says "src/answer.txt: not the answer" and `OSError: disk is full` (unconfirmed).'
+    )
+    assert attempt.account.findings[0] == Finding("src/greeting.txt", 1, "Typo.", confirmed=True)
+    assert [finding.confirmed for finding in attempt.account.findings] == [True, False, False]
+
+
+def test_an_abandoned_run_keeps_its_patch_unproven(start):
+    thread = start()
+    done = thread.run(FIX, finish("Done."))
+    attempt = abandoned_attempt(thread.workspace, Usage(requests=2), "A maintainer stopped it.")
+    assert (attempt.outcome, attempt.patch) == (Outcome.STOPPED, done.patch)
+    assert verdict_of(attempt) is Verdict.UNVERIFIED
