@@ -45,33 +45,34 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     home: Location
-    database_url: str | None = Field(None, repr=False)
-    broker_url: str | None = Field(None, repr=False)
+    database_url: str | None = Field(default=None, repr=False)
+    broker_url: str | None = Field(default=None, repr=False)
 
     model: str | None = None
     model_price: Annotated[Price, BeforeValidator(_split_price)] | None = None
 
     app_id: int | None = None
     private_key_file: Location | None = None
-    webhook_secret: str | None = Field(None, repr=False)
+    webhook_secret: str | None = Field(default=None, repr=False)
     github_api_url: Address = "https://api.github.com"
     owners: Names = ()
 
     sandbox: Keyword[Literal["bubblewrap", "none"]] = "bubblewrap"
     setup_hosts: Names = ()
 
-    daily_usd: float = Field(50, gt=0)
-    max_turns: int = Field(200, gt=0)
-    max_usd: float = Field(20, gt=0)
-    max_tokens: int = Field(20_000_000, gt=0)
-    max_changed_lines: int = Field(10_000, gt=0)
-    max_command_seconds: int = Field(900, gt=0)
-    max_check_seconds: int = Field(3600, gt=0)
+    daily_usd: float = Field(default=50, gt=0)
+    max_turns: int = Field(default=200, gt=0)
+    max_usd: float = Field(default=20, gt=0)
+    max_tokens: int = Field(default=20_000_000, gt=0)
+    max_changed_lines: int = Field(default=10_000, gt=0)
+    max_command_seconds: int = Field(default=900, gt=0)
+    max_check_seconds: int = Field(default=3600, gt=0)
+    max_repository_mb: int = Field(default=5000, gt=0)
 
-    runs_per_worker: int = Field(8, gt=0)
-    runs_per_repository: int = Field(4, gt=0)
-    lease_seconds: float = Field(30, gt=0)
-    retry_seconds: float = Field(1, gt=0)
+    runs_per_worker: int = Field(default=8, gt=0)
+    runs_per_repository: int = Field(default=4, gt=0)
+    lease_seconds: float = Field(default=30, gt=0)
+    retry_seconds: float = Field(default=1, gt=0)
 
     @property
     def database(self) -> str:
@@ -99,10 +100,7 @@ class Settings(BaseModel):
 
     def repository_folder(self, installation_id: int, repository_id: int) -> Path:
         """Holds one repository's mirror and caches, apart from every other tenant's."""
-        return self.tenant_folder(installation_id) / str(repository_id)
-
-    def tenant_folder(self, installation_id: int) -> Path:
-        return self.home / "tenants" / str(installation_id)
+        return self.home / "tenants" / str(installation_id) / str(abs(repository_id))
 
     def redactor(self) -> Redactor:
         named = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]

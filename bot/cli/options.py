@@ -15,6 +15,14 @@ TaskText = Annotated[str | None, typer.Option("--task", help="The problem, in wo
 TaskFile = Annotated[Path | None, typer.Option("--task-file", help="A file that holds the task.")]
 
 
+class CommandError(UserError):
+    """Under `--json`, `fields` are printed beside the error."""
+
+    def __init__(self, message: str, fields: dict[str, object]) -> None:
+        super().__init__(message)
+        self.fields = fields
+
+
 def read_task(text: str | None, file: Path | None) -> str:
     """The task, from whichever of `--task` and `--task-file` was given."""
     if file is not None and text is None:

@@ -45,8 +45,8 @@ def upgrade() -> None:
     op.create_table(
         "jobs",
         sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("due_at", sa.Double(), nullable=False),
-        sa.Column("announced_at", sa.Double(), nullable=False),
         sa.Column("again", sa.Boolean(), nullable=False),
         sa.Column("lane", sa.Text()),
         sa.Column("slot", sa.Text()),
@@ -57,6 +57,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),
         sa.UniqueConstraint("slot", name="uq_jobs_slot"),
     )
+    op.create_index("ix_jobs_queue_due_at", "jobs", ["queue", "due_at"])
     op.create_table(
         "repositories",
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -66,9 +67,23 @@ def upgrade() -> None:
     )
     op.create_index("ix_repositories_installation_id", "repositories", ["installation_id"])
     op.create_table(
+        "flaky_tests",
+        sa.Column("repository_id", sa.BigInteger(), nullable=False),
+        sa.Column("test", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["repository_id"],
+            ["repositories.id"],
+            name="fk_flaky_tests_repository_id",
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("repository_id", "test", name="pk_flaky_tests"),
+    )
+    op.create_index("ix_flaky_tests_repository_id", "flaky_tests", ["repository_id"])
+    op.create_table(
         "operations",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("repository_id", sa.BigInteger(), nullable=False),
+        sa.Column("audit_id", sa.BigInteger(), nullable=False),
         sa.Column("result", sa.Text()),
         sa.Column("started_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -81,6 +96,34 @@ def upgrade() -> None:
     )
     op.create_index("ix_operations_repository_id", "operations", ["repository_id"])
     op.create_index("ix_operations_started_at", "operations", ["started_at"])
+    op.create_table(
+        "sightings",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("repository_id", sa.BigInteger(), nullable=False),
+        sa.Column("check_name", sa.Text(), nullable=False),
+        sa.Column("place", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("first_commit", sa.Text(), nullable=False),
+        sa.Column("last_commit", sa.Text(), nullable=False),
+        sa.Column("failure", sa.Text(), nullable=False),
+        sa.Column("thread_id", sa.BigInteger()),
+        sa.ForeignKeyConstraint(
+            ["repository_id"],
+            ["repositories.id"],
+            name="fk_sightings_repository_id",
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_sightings"),
+        sa.UniqueConstraint(
+            "repository_id",
+            "check_name",
+            "place",
+            "fingerprint",
+            name="uq_sightings_repository_id_check_name_place_fingerprint",
+        ),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_sightings_repository_id", "sightings", ["repository_id"])
     op.create_table(
         "threads",
         sa.Column("id", SERIAL, nullable=False),
@@ -98,6 +141,9 @@ def upgrade() -> None:
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("read_outsiders", sa.Boolean(), nullable=False),
         sa.Column("stopped", sa.Text()),
+        sa.Column("failure", sa.Text()),
+        sa.Column("failing_commit", sa.Text()),
+        sa.Column("obsolete", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["repository_id"],
             ["repositories.id"],
@@ -111,6 +157,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_threads_repository_id", "threads", ["repository_id"])
+    op.create_index("ix_threads_repository_id_number", "threads", ["repository_id", "number"])
     op.create_index(
         "ix_threads_repository_id_pull_number", "threads", ["repository_id", "pull_number"]
     )
@@ -164,6 +211,8 @@ def upgrade() -> None:
         sa.Column("patch", sa.Text(), nullable=False),
         sa.Column("stop_reason", sa.Text()),
         sa.Column("attempt", sa.Text()),
+        sa.Column("interim", sa.Text()),
+        sa.Column("caught_up", sa.Boolean(), nullable=False),
         sa.Column("verdict", sa.String(32)),
         sa.Column("commit", sa.Text()),
         sa.Column("publication", sa.Text()),

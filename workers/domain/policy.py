@@ -34,21 +34,28 @@ class Section(BaseModel):
 
 
 class Paths(Section):
-    read: Many[Line] = Field(("**",), description="What is checked out, as gitignore patterns.")
-    write: Many[Line] | None = Field(
-        None, description="What a patch may change. Default: all that is readable but .github/."
+    read: Many[Line] = Field(
+        default=("**",), description="What is checked out, as gitignore patterns."
     )
-    deny: Many[Line] = Field((), description="What is never checked out.")
+    write: Many[Line] | None = Field(
+        default=None,
+        description="What a patch may change. Default: all that is readable but .github/.",
+    )
+    deny: Many[Line] = Field(default=(), description="What is never checked out.")
 
 
 class Limits(Section):
-    turns: int = Field(40, gt=0, description="Model requests in one run, retries included.")
-    usd: float = Field(2, gt=0, description="Spend in one run.")
-    daily_usd: float = Field(20, gt=0, description="Spend on this repository in one UTC day.")
-    tokens: int = Field(2_000_000, gt=0, description="Tokens in one run.")
-    changed_lines: int = Field(800, gt=0, description="Added plus removed lines in a patch.")
-    command_seconds: int = Field(60, gt=0, description="Time for a command of the agent's.")
-    check_seconds: int = Field(900, gt=0, description="Time for one check or set-up step.")
+    turns: int = Field(default=40, gt=0, description="Model requests in one run, retries included.")
+    usd: float = Field(default=2, gt=0, description="Spend in one run.")
+    daily_usd: float = Field(
+        default=20, gt=0, description="Spend on this repository in one UTC day."
+    )
+    tokens: int = Field(default=2_000_000, gt=0, description="Tokens in one run.")
+    changed_lines: int = Field(
+        default=800, gt=0, description="Added plus removed lines in a patch."
+    )
+    command_seconds: int = Field(default=60, gt=0, description="Time for a command of the agent's.")
+    check_seconds: int = Field(default=900, gt=0, description="Time for one check or set-up step.")
 
     def under(self, ceilings: "Limits") -> "Limits":
         """These limits, with none above the operator's."""
@@ -57,45 +64,56 @@ class Limits(Section):
 
 class Approvals(Section):
     commands: Keyword[Literal["off_list", "always", "never"]] = Field(
-        "off_list", description="Which commands may be put to a person."
+        default="off_list", description="Which commands may be put to a person."
     )
     push: Keyword[Literal["exposed", "always", "never"]] = Field(
-        "exposed", description="When a push waits for `/drafthand allow`."
+        default="exposed", description="When a push waits for `/drafthand allow`."
     )
-    paths: Many[Line] = Field((), description="A patch to these paths asks first.")
-    timeout_hours: float = Field(24, gt=0, le=24 * 90, description="How long a request waits.")
+    paths: Many[Line] = Field(default=(), description="A patch to these paths asks first.")
+    timeout_hours: float = Field(
+        default=24, gt=0, le=24 * 90, description="How long a request waits."
+    )
     by_requester: bool = Field(
-        False, description="Whether the requester's own approval is enough to merge."
+        default=False, description="Whether the requester's own approval is enough to merge."
     )
 
 
 class FailingChecks(Section):
     where: Many[Keyword[Place]] = Field(
-        ("default_branch", "own", "pull_requests"), description="Where a red check starts a run."
+        default=("default_branch", "own", "pull_requests"),
+        description="Where a red check starts a run.",
     )
-    ignore: Many[Line] = Field((), description="Workflow, job or check names, with * and ?.")
+    ignore: Many[Line] = Field(
+        default=(), description="Workflow, job or check names, with * and ?."
+    )
 
 
 class Policy(Section):
     """Where a value is None, it is inferred from the repository."""
 
     paths: Paths = Paths()
-    setup: Many[Line] | None = Field(None, description="Set-up commands; [] for none.")
-    env: dict[str, Text] = Field({}, description="Variables for every command.")
+    setup: Many[Line] | None = Field(default=None, description="Set-up commands; [] for none.")
+    env: dict[str, Text] = Field(default={}, description="Variables for every command.")
     services: Many[Keyword[Service]] | None = Field(
-        None, description="Servers started on the sandbox's own loopback."
+        default=None, description="Servers started on the sandbox's own loopback."
     )
-    checks: dict[Text, Line] | None = Field(None, description="What the harness runs, by name.")
+    checks: dict[Text, Line] | None = Field(
+        default=None, description="What the harness runs, by name."
+    )
     commands: Many[Line] | None = Field(
-        None, description="What the agent may run, beside checks, fixers and generators."
+        default=None, description="What the agent may run, beside checks, fixers and generators."
     )
-    fixers: Many[Line] | None = Field(None, description="Commands that mend lint and format.")
-    generators: Many[Line] | None = Field(None, description="Commands that write files to keep.")
-    instructions: str = Field("", description="Added to what the model is told.")
-    base: Line | None = Field(None, description="The branch that pull requests target.")
+    fixers: Many[Line] | None = Field(
+        default=None, description="Commands that mend lint and format."
+    )
+    generators: Many[Line] | None = Field(
+        default=None, description="Commands that write files to keep."
+    )
+    instructions: str = Field(default="", description="Added to what the model is told.")
+    base: Line | None = Field(default=None, description="The branch that pull requests target.")
     limits: Limits = Limits()
     approvals: Approvals = Approvals()
     failing_checks: FailingChecks = FailingChecks()
     on_approval: Keyword[Literal["ready", "merge"]] = Field(
-        "ready", description="What a maintainer's approval does."
+        default="ready", description="What a maintainer's approval does."
     )

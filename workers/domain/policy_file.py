@@ -11,7 +11,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from workers.domain.errors import UserError
-from workers.domain.policy import Policy
+from workers.domain.policy import Limits, Policy
 
 POLICY_PATHS = (".github/drafthand.yml", ".github/drafthand.yaml")
 MAX_POLICY_BYTES = 64 * 1024
@@ -19,12 +19,13 @@ MAX_POLICY_BYTES = 64 * 1024
 Place = Sequence[str | int]
 
 
-def read_policy(read: Callable[[str], bytes | None]) -> Policy:
+def read_policy(read: Callable[[str], bytes | None], ceilings: Limits) -> Policy:
     """The policy of a tree whose files `read` gives; the defaults if it has none."""
     found = {path: content for path in POLICY_PATHS if (content := read(path)) is not None}
     if len(found) > 1:
         raise UserError(f"Both {' and '.join(found)} exist. Keep one of them.")
-    return parse_policy(*found.popitem()) if found else Policy()
+    policy = parse_policy(*found.popitem()) if found else Policy()
+    return policy.model_copy(update={"limits": policy.limits.under(ceilings)})
 
 
 def parse_policy(path: str, content: bytes) -> Policy:

@@ -14,7 +14,13 @@ class Vote:
     reviewer: str
     approves: bool
     # The tree that the approval was given for, as recorded then.
-    tree: str | None = None
+    tree: str | None
+    submitted_at: float
+
+    @property
+    def order(self) -> tuple[float, int]:
+        """A review gets its id when it is begun, which may be long before it is submitted."""
+        return self.submitted_at, self.review_id
 
 
 @dataclass(frozen=True)
@@ -29,11 +35,11 @@ class MergeFacts:
 
 def decide_approval(votes: Sequence[Vote], tree: str, requesters: set[str]) -> Approval | None:
     """The approval of exactly this tree, unless a maintainer has asked for changes since."""
-    last_objection = max((vote.review_id for vote in votes if not vote.approves), default=0)
+    last_objection = max((vote.order for vote in votes if not vote.approves), default=(0, 0))
     approvals = [
         Approval(tree, vote.reviewer, also_requester=vote.reviewer in requesters)
         for vote in votes
-        if vote.approves and vote.tree == tree and vote.review_id > last_objection
+        if vote.approves and vote.tree == tree and vote.order > last_objection
     ]
     return min(approvals, key=lambda approval: approval.also_requester, default=None)
 

@@ -50,6 +50,8 @@ class Failure:
     # The failed step's script, from the workflow file. It only selects a local check.
     step_script: str | None = None
     commits_since_green: tuple[str, ...] = ()
+    # Why there is no log to read, if so.
+    log_problem: str | None = None
 
 
 @dataclass(frozen=True)

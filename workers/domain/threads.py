@@ -52,3 +52,6 @@ class Publication:
     commit: str | None = None
     # Why a patch was not published, with the next step.
     withheld: str | None = None
+    # What the run's own commit changed; empty if it made none.
+    changed_paths: tuple[str, ...] = ()
+    pull_number: int | None = None

@@ -41,7 +41,7 @@ class Api(GitHubCore[UnauthAuthStrategy]):
         return self._create_sync_client()
 
     @contextmanager
-    def get_sync_client(self) -> Iterator[httpx.Client]:  # type: ignore[override]
+    def get_sync_client(self) -> Iterator[httpx.Client]:
         yield self._pool
 
     def close(self) -> None:

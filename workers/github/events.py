@@ -10,6 +10,7 @@ from workers.github.models import (
     Repo,
     Review,
     User,
+    WorkflowRun,
 )
 
 # By event, the actions that can lead to anything. A commit status has no action.
@@ -72,6 +73,16 @@ class RequestedAction(Payload):
 class CheckRunEvent(Event):
     check_run: CheckRun
     requested_action: RequestedAction = RequestedAction()
+
+
+class WorkflowRunEvent(Event):
+    workflow_run: WorkflowRun
+
+
+class StatusEvent(Event):
+    sha: str
+    context: str
+    state: str
 
 
 class InstallationEvent(Event):

@@ -4,6 +4,9 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
+# The conclusions of a check, and the states of a commit status, that call for a look.
+RED = frozenset({"failure", "timed_out", "error"})
+
 
 class Payload(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -151,6 +154,38 @@ class CheckRun(Payload):
     html_url: str | None = None
     app: App | None = None
     output: CheckOutput = CheckOutput()
+
+
+class Annotation(Payload):
+    path: str
+    start_line: int
+    annotation_level: str | None = None
+    message: str | None = None
+
+
+class WorkflowRun(Payload):
+    id: int
+    workflow_id: int
+    name: str | None = None
+    path: str = ""
+    event: str = ""
+    conclusion: str | None = None
+    run_attempt: int = 1
+    head_branch: str | None = None
+    head_sha: str
+    head_repository: Repo | None = None
+
+
+class Step(Payload):
+    name: str
+    conclusion: str | None = None
+
+
+class WorkflowJob(Payload):
+    id: int
+    name: str
+    conclusion: str | None = None
+    steps: tuple[Step, ...] = ()
 
 
 class CommitStatus(Payload):

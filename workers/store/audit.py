@@ -19,16 +19,16 @@ class Auditor:
     actor: str = BOT_ACTOR
     run_id: str | None = None
 
-    def record(self, session: Session, entry: AuditEntry) -> None:
-        session.add(
-            AuditRow(
-                actor=self.actor,
-                tenant=self.repository.installation_id,
-                repository=self.repository.name,
-                run_id=self.run_id,
-                action=entry.action,
-                target=entry.target[:_LONGEST_TEXT],
-                outcome=entry.outcome[:_LONGEST_TEXT],
-                operation_id=entry.operation_id,
-            )
+    def record(self, session: Session, entry: AuditEntry) -> AuditRow:
+        row = AuditRow(
+            actor=self.actor,
+            tenant=self.repository.installation_id,
+            repository=self.repository.name,
+            run_id=self.run_id,
+            action=entry.action,
+            target=entry.target[:_LONGEST_TEXT],
+            outcome=entry.outcome[:_LONGEST_TEXT],
+            operation_id=entry.operation_id,
         )
+        session.add(row)
+        return row

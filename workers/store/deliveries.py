@@ -18,11 +18,11 @@ class Arrival(NamedTuple):
     body: bytes
 
 
-def store_deliveries(database: Database, arrivals: Sequence[Arrival], *, announced: bool) -> None:
-    """One commit for all. Unless `announced`, a worker's next sweep finds the jobs."""
+def store_deliveries(database: Database, arrivals: Sequence[Arrival]) -> None:
+    """One commit for all. A repeat is left as it was first stored."""
     now = time.time()
     job_ids = [job_id(JobKind.ROUTE, arrival.id) for arrival in arrivals]
-    times = {"due_at": now, "announced_at": now if announced else 0}
+    due = {"queue": JobKind.ROUTE.queue.value, "due_at": now}
     with database.write() as session:
         connection = session.connection()
         connection.execute(
@@ -31,10 +31,9 @@ def store_deliveries(database: Database, arrivals: Sequence[Arrival], *, announc
         )
         connection.execute(
             upsert(session, Job).on_conflict_do_nothing(),
-            [{"id": identifier, **times} for identifier in job_ids],
+            [{"id": identifier, **due} for identifier in job_ids],
         )
-        if announced:
-            announce_after_commit(session, job_ids)
+        announce_after_commit(session, job_ids)
 
 
 def mark_routed(session: Session, delivery_id: str, outcome: str) -> None:

@@ -2,32 +2,51 @@
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sqlalchemy import case, select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from workers.store.database import Database, announce_after_commit, upsert
 from workers.store.records import Job
 
-_SWEEP_BATCH = 200
+_IN_SLOTS = select(Job.id, Job.lane).where(Job.slot > "")
+_DUE = (
+    select(Job.id)
+    .where(Job.queue == bindparam("queue"), Job.due_at <= bindparam("now"))
+    .where(Job.leased_until.is_(None) | (Job.leased_until <= bindparam("now")))
+    .where(
+        Job.lane.is_(None)
+        | Job.slot.is_not(None)
+        | Job.lane.not_in(bindparam("full", expanding=True))
+    )
+    .order_by(Job.due_at)
+    .limit(bindparam("limit"))
+)
+
+
+class Queue(StrEnum):
+    SHORT = "short"
+    LONG = "long"
 
 
 class JobKind(StrEnum):
     ROUTE = "route"
     RUN = "run"
     RECONCILE = "reconcile"
-    WIND_UP = "wind_up"
     EXPIRE = "expire"
     TIDY = "tidy"
+    TRIAGE = "triage"
+    WELCOME = "welcome"
+    PURGE = "purge"
 
     @property
-    def queue(self) -> str:
-        """Short jobs have workers of their own, so `stop` and approvals never wait for a run."""
-        return "long" if self is JobKind.RUN else "short"
+    def queue(self) -> Queue:
+        return Queue.LONG if self in (JobKind.RUN, JobKind.TRIAGE) else Queue.SHORT
 
 
 class LeaseLostError(Exception):
@@ -77,7 +96,7 @@ def enqueue(
     identifier = job_id(kind, subject)
     session.execute(
         upsert(session, Job)
-        .values(id=identifier, due_at=due_at or time.time(), lane=lane)
+        .values(id=identifier, queue=kind.queue.value, due_at=due_at or time.time(), lane=lane)
         .on_conflict_do_update(index_elements=[Job.id], set_={"again": True})
     )
     if due_at is None:
@@ -114,10 +133,9 @@ def _free_slot(session: Session, lane: str, count: int) -> str | None:
 def finish(database: Database, lease: Lease) -> None:
     with database.fenced(lease.renew).write() as session:
         job = session.get_one(Job, lease.job_id)
-        _release(session, job)
+        _release(job)
         if job.again:
-            job.retries = job.crashes = 0
-            announce_after_commit(session, [job.id])
+            job.due_at, job.retries, job.crashes = time.time(), 0, 0
         else:
             session.delete(job)
 
@@ -125,34 +143,22 @@ def finish(database: Database, lease: Lease) -> None:
 def postpone(database: Database, lease: Lease, seconds: float, *, crashed: bool) -> None:
     with database.fenced(lease.renew).write() as session:
         job = session.get_one(Job, lease.job_id)
-        _release(session, job)
-        job.due_at, job.announced_at = time.time() + seconds, 0
+        _release(job)
+        job.due_at = time.time() + seconds
         job.retries += 1
         job.crashes += crashed
 
 
-def _release(session: Session, job: Job) -> None:
-    if job.slot:
-        waiting = select(Job.id).where(
-            Job.lane == job.lane, Job.lease.is_(None), Job.due_at <= time.time()
-        )
-        announce_after_commit(session, list(session.scalars(waiting.order_by(Job.due_at).limit(1))))
+def _release(job: Job) -> None:
     job.lease = job.leased_until = job.slot = None
 
 
-def sweep(database: Database, repeat_seconds: float) -> Sequence[str]:
-    """Announce what is due and unheld, and again every so often in case the broker lost it."""
-    now = time.time()
-    ready_since = case((Job.leased_until.is_(None), Job.due_at), else_=Job.leased_until)
-    unheard = (Job.announced_at < ready_since) | (Job.announced_at <= now - repeat_seconds)
-    due = select(Job.id).where(ready_since <= now, unheard)
-    with database.read() as session:
-        job_ids = list(session.scalars(due.order_by(Job.announced_at).limit(_SWEEP_BATCH)))
-    if job_ids:
-        with database.write() as session:
-            free = select(Job.id).where(Job.id.in_(job_ids)).with_for_update(skip_locked=True)
-            session.connection().execute(
-                update(Job).where(Job.id.in_(free)).values(announced_at=now)
-            )
-            announce_after_commit(session, job_ids)
-    return job_ids
+def due_jobs(
+    session: Session, queue: Queue, lane_sizes: Mapping[JobKind, int], limit: int
+) -> list[str]:
+    """The longest-waiting jobs that could be claimed now. A full lane hides none of the others."""
+    now, connection = time.time(), session.connection()
+    held = Counter((lane, kind_of(id)) for id, lane in connection.execute(_IN_SLOTS))
+    full = [lane for (lane, kind), count in held.items() if count >= lane_sizes[kind]]
+    values = {"queue": queue.value, "now": now, "full": full, "limit": limit}
+    return list(connection.scalars(_DUE, values))

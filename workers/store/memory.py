@@ -30,6 +30,7 @@ def clear_memory(session: Session, thread: Thread) -> None:
     for run in session.scalars(select(Run).filter_by(thread_id=thread.id, forgotten=False)):
         session.execute(delete(Question).filter_by(run_id=run.id))
         run.task, run.patch, run.forgotten = Task(run.kind, run.title), "", True
+        run.interim = None
         if run.attempt is not None:
             # The proof stays, since the pull request's handoff rests on it.
             run.attempt = replace(

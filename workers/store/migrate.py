@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, inspect, text
+from sqlalchemy import Connection, Engine, Text, column, inspect, select, table, text
 
 from workers.bundled import MIGRATIONS
 from workers.domain.errors import UserError
@@ -42,7 +42,9 @@ def ensure_schema(engine: Engine, revision: str | None = None) -> None:
 def _revision_of(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
-    return connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return connection.scalar(
+        select(column("version_num", Text)).select_from(table("alembic_version"))
+    )
 
 
 @contextmanager

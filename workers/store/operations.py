@@ -9,11 +9,16 @@ from workers.domain.errors import RefusedError
 from workers.domain.journal import AuditEntry
 from workers.store.audit import Auditor
 from workers.store.database import Database
-from workers.store.records import Operation
+from workers.store.records import AuditRow, Operation
+
+# The audit outcome from before a call until its answer is recorded.
+UNCONFIRMED = "unconfirmed"
 
 
 @dataclass(frozen=True)
 class Operations:
+    """An operation's id is its action and a key, which must come from product state."""
+
     database: Database
     auditor: Auditor
 
@@ -27,48 +32,47 @@ class Operations:
     ) -> str:
         """The result of `create`, which is called only if no earlier try took effect.
 
-        `action` and `key` make the operation's id, so the key must come from product state.
         `find` looks for the effect of a try whose result was never recorded. A write that is
         harmless to repeat needs none.
         """
-        operation_id = self._id(action, key)
         with self.database.write() as session:
-            earlier = session.get(Operation, operation_id)
-            if earlier is None:
-                session.add(Operation(id=operation_id, repository_id=self.auditor.repository.id))
-            elif earlier.result is not None:
-                return earlier.result
+            earlier = session.get(Operation, self._id(action, key))
+            operation = earlier or self._add(session, action, key, target, UNCONFIRMED)
+        if operation.result is not None:
+            return operation.result
         try:
             found = find() if earlier else None
             result = str(create() if found is None else found)
         except RefusedError as refusal:
-            with self.database.write() as session:
-                entry = AuditEntry(action, target, f"refused: {refusal}", operation_id)
-                self.auditor.record(session, entry)
+            self._conclude(operation, None, f"refused: {refusal}")
             raise
-        with self.database.write() as session:
-            session.get_one(Operation, operation_id).result = result
-            self.auditor.record(session, AuditEntry(action, target, "done", operation_id))
+        self._conclude(operation, result, "done")
         return result
 
-    def adopt(self, action: str, key: object, target: str) -> None:
-        """Record an unfinished operation whose effect has since been seen."""
-        with self.database.read() as session:
-            operation = session.get(Operation, self._id(action, key))
-        if operation is not None and operation.result is None:
-            self.ensure(action, key, target, create=lambda: target)
-
     def once(self, action: str, key: object, target: str, change: Callable[[Session], str]) -> str:
-        """Make a change to our own records once. It gives its outcome, which a repeat gets too."""
-        operation_id = self._id(action, key)
+        """Change our own records once. `change` gives the outcome, which a repeat gets too."""
         with self.database.write() as session:
-            if (earlier := session.get(Operation, operation_id)) and earlier.result is not None:
-                return earlier.result
+            if earlier := session.get(Operation, self._id(action, key)):
+                return earlier.result or ""
             outcome = change(session)
-            repository_id = self.auditor.repository.id
-            session.add(Operation(id=operation_id, repository_id=repository_id, result=outcome))
-            self.auditor.record(session, AuditEntry(action, target, outcome, operation_id))
+            self._add(session, action, key, target, outcome).result = outcome
         return outcome
 
     def _id(self, action: str, key: object) -> str:
         return f"{action}:{self.auditor.repository.id}:{key}"
+
+    def _add(
+        self, session: Session, action: str, key: object, target: str, outcome: str
+    ) -> Operation:
+        operation_id = self._id(action, key)
+        row = self.auditor.record(session, AuditEntry(action, target, outcome, operation_id))
+        session.flush()
+        repository_id = self.auditor.repository.id
+        operation = Operation(id=operation_id, repository_id=repository_id, audit_id=row.id)
+        session.add(operation)
+        return operation
+
+    def _conclude(self, operation: Operation, result: str | None, outcome: str) -> None:
+        with self.database.write() as session:
+            session.get_one(Operation, operation.id).result = result
+            session.get_one(AuditRow, operation.audit_id).outcome = outcome

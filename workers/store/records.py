@@ -11,7 +11,7 @@ from workers.domain.approvals import ApprovalRequest, Decision
 from workers.domain.attempt import Attempt
 from workers.domain.proof import Verdict
 from workers.domain.runs import RunState
-from workers.domain.task import Task, TaskKind
+from workers.domain.task import Failure, Task, TaskKind
 from workers.domain.threads import (
     BRANCH_PREFIX,
     Footing,
@@ -54,7 +54,7 @@ class Record(DeclarativeBase):
         ),
         **{
             shape: Json(shape)
-            for shape in (ApprovalRequest, Attempt, Footing, Moment, Publication, Task)
+            for shape in (ApprovalRequest, Attempt, Failure, Footing, Moment, Publication, Task)
         },
     }
 
@@ -75,11 +75,12 @@ class Job(Record):
     """Work that is due or running. A finished job is deleted, so the table stays small."""
 
     __tablename__ = "jobs"
+    __table_args__ = (Index(None, "queue", "due_at"),)
 
     # `kind:subject`, so that asking twice for the same work gives one job.
     id: Mapped[Name]
+    queue: Mapped[str]
     due_at: Mapped[Now]
-    announced_at: Mapped[Now]
     # Asked for again while it ran, so it runs once more.
     again: Mapped[Flag]
     # Jobs of one lane share a few slots, and `slot` is the one that this job holds.
@@ -105,6 +106,7 @@ class Thread(Record):
     __tablename__ = "threads"
     __table_args__ = (
         UniqueConstraint("repository_id", "kind", "name"),
+        Index(None, "repository_id", "number"),
         Index(None, "repository_id", "pull_number"),
         {"sqlite_autoincrement": True},
     )
@@ -130,6 +132,15 @@ class Thread(Record):
     revision: Mapped[Count]
     read_outsiders: Mapped[Flag]
     stopped: Mapped[Moment | None]
+    # For a failing check: the failure, its latest commit, and whether it went away by itself.
+    failure: Mapped[Failure | None]
+    failing_commit: Mapped[str | None]
+    obsolete: Mapped[Flag]
+
+    @property
+    def on_pull(self) -> bool:
+        """Whether it began on a person's pull request, whose branch it then targets."""
+        return self.number is not None and self.kind is not ThreadKind.ISSUE
 
     @property
     def branch(self) -> str:
@@ -158,6 +169,10 @@ class Run(Record):
     patch: Mapped[str] = mapped_column(default="")
     stop_reason: Mapped[str | None]
     attempt: Mapped[Attempt | None]
+    # The work so far of a parked run, which stands as its attempt if it is stopped there.
+    interim: Mapped[Attempt | None]
+    # A base that moves is brought in once before the push; a busy one could never be caught.
+    caught_up: Mapped[Flag]
     verdict: Mapped[Verdict | None]
     # Recorded before it is pushed.
     commit: Mapped[str | None]
@@ -247,6 +262,36 @@ class TreeApproval(Record):
     tree: Mapped[str]
 
 
+class Sighting(Record):
+    """One cause for which a check is red on a branch. It is deleted when the check is green."""
+
+    __tablename__ = "sightings"
+    __table_args__ = (
+        UniqueConstraint("repository_id", "check_name", "place", "fingerprint"),
+        {"sqlite_autoincrement": True},
+    )
+
+    id: Mapped[RowId]
+    repository_id: Mapped[InRepository]
+    check_name: Mapped[str]
+    # The branch's ref; a pull request's own for a person's.
+    place: Mapped[str]
+    fingerprint: Mapped[str]
+    first_commit: Mapped[str]
+    last_commit: Mapped[str]
+    failure: Mapped[Failure]
+    thread_id: Mapped[int | None]
+
+
+class FlakyTest(Record):
+    """A test that failed, and then passed on the same commit."""
+
+    __tablename__ = "flaky_tests"
+
+    repository_id: Mapped[InRepository] = mapped_column(primary_key=True)
+    test: Mapped[Name]
+
+
 class Operation(Record):
     """A side effect. The row exists before the call, and has its result after."""
 
@@ -254,6 +299,7 @@ class Operation(Record):
 
     id: Mapped[Name]
     repository_id: Mapped[InRepository]
+    audit_id: Mapped[int]
     result: Mapped[str | None]
     started_at: Mapped[Now] = mapped_column(index=True)
 

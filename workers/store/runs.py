@@ -3,16 +3,22 @@
 import secrets
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from workers.domain.approvals import Decision
+from workers.domain.attempt import Attempt, Outcome
+from workers.domain.handoff import build_handoff
 from workers.domain.runs import RunState
 from workers.domain.task import Task, TaskKind, combine_tasks
-from workers.domain.threads import Moment
+from workers.domain.threads import Moment, Publication
+from workers.domain.verdict import verdict_of
 from workers.store.jobs import JobKind, enqueue
 from workers.store.records import Question, Request, Run, Thread
+from workers.store.spend import usage_of
+from workers.store.threads import lock_thread
 
 WRITING_KINDS = (TaskKind.FIX, TaskKind.VERIFY)
 
@@ -85,11 +91,14 @@ def start_next(session: Session, thread: Thread) -> None:
         return
     first, first_task = waiting[0]
     taken = [(first, first_task)]
+    notices: tuple[str, ...] = ()
     if not first_task.kind.read_only:
         taken = [(request, task) for request, task in waiting if not task.kind.read_only]
         if thread.pull_state in ("closed", "merged"):
+            notices = (f"The last pull request was {thread.pull_state}; this run starts afresh.",)
             _begin_generation(thread)
     task = combine_tasks([task for _, task in taken])
+    task = replace(task, failure=task.failure or thread.failure, notices=task.notices + notices)
     run = create_run(session, thread, task, first.actor, first.number)
     for request, _ in taken:
         request.run_id = run.id
@@ -102,7 +111,7 @@ def _begin_generation(thread: Thread) -> None:
     thread.generation += 1
     thread.pull_number = thread.pull_state = thread.published_run_id = None
     thread.shown_head = thread.shown_tree = None
-    thread.readied = False
+    thread.readied = thread.obsolete = False
 
 
 def wake(session: Session, run: Run) -> None:
@@ -112,13 +121,44 @@ def wake(session: Session, run: Run) -> None:
 
 
 def stop_run(session: Session, run: Run, reason: str) -> None:
+    """A worker that holds the run sees the reason and ends it. Any other run ends here and now."""
+    if run.publication is not None:
+        return
     run.stop_reason = run.stop_reason or reason
+    if run.state in (RunState.QUEUED, RunState.PARKED):
+        abandon_run(session, run, Outcome.STOPPED, reason)
+
+
+def abandon_run(session: Session, run: Run, outcome: Outcome, reason: str) -> None:
+    """End a run with whatever work it has saved, and push nothing."""
+    if run.attempt is None:
+        so_far = run.interim or Attempt(outcome, base="", tree="", patch=run.patch)
+        usage = usage_of(session, run.id)
+        record_attempt(run, replace(so_far, outcome=outcome, reason=reason, usage=usage))
+        end_run(session, run, Publication())
+    else:
+        end_run(session, run, Publication(withheld=f"Not published. {reason}"))
+
+
+def record_attempt(run: Run, attempt: Attempt) -> None:
+    run.attempt, run.interim, run.verdict = attempt, None, verdict_of(attempt)
+
+
+def end_run(session: Session, run: Run, publication: Publication) -> None:
+    """The thread's reconcile tells of the ending, then closes the run and starts the next."""
+    run.state, run.publication = RunState.PUBLISHING, publication
+    if publication.commit and run.footing:
+        run.footing = replace(run.footing, head=publication.commit, rebuild=False)
+    if publication.pull_number:
+        thread = lock_thread(session, run.thread_id)
+        thread.pull_number, thread.published_run_id = publication.pull_number, run.id
+        thread.pull_state = thread.pull_state or "open"
     session.execute(
         update(Question)
         .where(Question.run_id == run.id, Question.decision == Decision.WAITING)
         .values(decision=Decision.EXPIRED)
     )
-    enqueue(session, JobKind.WIND_UP, run.id)
+    enqueue(session, JobKind.RECONCILE, run.thread_id)
 
 
 def stop_thread(session: Session, thread: Thread, moment: Moment, reason: str) -> bool:
@@ -140,3 +180,52 @@ def stop_thread(session: Session, thread: Thread, moment: Moment, reason: str) -
 
 def close_run(run: Run) -> None:
     run.state, run.live_in, run.note, run.finished_at = RunState.DONE, None, "", time.time()
+
+
+def lock_run(session: Session, run: Run) -> Run:
+    """The run as it is now, under its thread's lock."""
+    lock_thread(session, run.thread_id)
+    return session.get_one(Run, run.id, populate_existing=True)
+
+
+def tasks_of(session: Session, run: Run) -> list[Task]:
+    """What the run began with, and what it took in while it worked."""
+    return [run.task, *follow_ups_of(session, run.id)]
+
+
+def follow_ups_of(session: Session, run_id: str) -> list[Task]:
+    taken = select(Request.task).where(Request.run_id == run_id, Request.follow_up.is_not(None))
+    return [task for task in session.scalars(taken.order_by(Request.follow_up)) if task]
+
+
+_UNSEEN_REQUEST = (
+    select(Request.id)
+    .where(
+        Request.thread_id == bindparam("thread_id"),
+        (Request.run_id.is_(None) & Request.task.is_not(None))
+        | ((Request.run_id == bindparam("run_id")) & (Request.follow_up >= bindparam("seen"))),
+    )
+    .limit(1)
+)
+
+
+def has_follow_ups(session: Session, run: Run, already_seen: int) -> bool:
+    """Asked before every turn, so it takes no lock."""
+    values = {"thread_id": run.thread_id, "run_id": run.id, "seen": already_seen}
+    return session.connection().scalar(_UNSEEN_REQUEST, values) is not None
+
+
+def take_follow_ups(session: Session, run: Run) -> list[Task]:
+    """Fold the waiting requests for a fix into the run, unless it is being stopped."""
+    taken = follow_ups_of(session, run.id)
+    if lock_run(session, run).stop_reason is None:
+        for request in waiting_requests(session, run.thread_id):
+            if request.task and request.task.kind is TaskKind.FIX and not request.task.failure:
+                request.run_id, request.follow_up = run.id, len(taken)
+                taken.append(request.task)
+    return taken
+
+
+def last_handoff(previous: Run | None) -> str | None:
+    attempt = previous.attempt if previous else None
+    return build_handoff(attempt).model_dump_json(by_alias=True) if attempt else None

@@ -1,5 +1,7 @@
 """Threads and their repositories."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -35,15 +37,11 @@ def lock_thread(session: Session, thread_id: int) -> Thread:
     return session.get_one(Thread, thread_id, with_for_update=True)
 
 
-def find_thread(session: Session, repository_id: int, kind: ThreadKind, name: str) -> Thread | None:
-    return session.scalar(
-        select(Thread).filter_by(repository_id=repository_id, kind=kind, name=name)
-    )
-
-
-def thread_of_pull(session: Session, repository_id: int, number: int) -> Thread | None:
-    """The thread whose own pull request this is."""
-    return session.scalar(select(Thread).filter_by(repository_id=repository_id, pull_number=number))
+def threads_at(session: Session, repository_id: int, number: int) -> Sequence[Thread]:
+    """The threads that speak on an issue or pull request, newest first."""
+    here = (Thread.number == number) | (Thread.pull_number == number)
+    query = select(Thread).where(Thread.repository_id == repository_id, here)
+    return session.scalars(query.order_by(Thread.id.desc())).all()
 
 
 def requesters_of(session: Session, thread_id: int) -> set[str]:

@@ -1,0 +1,139 @@
+"""A local run from the command line: its task, its result, and applying its patch."""
+
+import json
+import signal
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bot.cli import terminal
+from bot.cli.options import CommandError, read_task
+from workers.attempt.diagnose.logs.reader import read_log
+from workers.domain.attempt import Attempt, Outcome
+from workers.domain.errors import UserError
+from workers.domain.handoff import Handoff, build_handoff
+from workers.domain.proof import Verdict
+from workers.domain.task import Failure, Passage, Task, TaskKind
+from workers.domain.verdict import verdict_of
+from workers.domain.wording import describe_usage
+from workers.jobs.local_source import LocalSource, open_local
+from workers.jobs.running.local import LocalRun, run_locally
+from workers.settings import load_settings
+from workers.store.database import open_database
+
+_LONGEST_TITLE = 200
+_UNCOMMITTED = "The run saw HEAD only: your uncommitted changes were not seen, and are kept."
+
+
+@dataclass(frozen=True)
+class Order:
+    repo: Path
+    task: str | None
+    task_file: Path | None
+    log: Path | None
+    read_only: bool
+    anyway: bool
+    thread: str | None
+    apply: bool
+    as_json: bool
+
+
+def carry_out(order: Order) -> int:
+    """Gives the exit code."""
+    try:
+        return _run(order)
+    except UserError as error:
+        # Scripts read the same fields whatever went wrong.
+        failed = Attempt(Outcome.FAILED, "", "", reason=str(error))
+        raise CommandError(str(error), _result(None, failed, build_handoff(failed))) from error
+
+
+def _run(order: Order) -> int:
+    settings = load_settings()
+    with open_local(settings, order.repo) as source:
+        task = _task(order, source)
+        if task.failure is None:
+            settings.required_model()
+        notes = [_UNCOMMITTED] if source.repository.has_uncommitted_changes() else []
+        operator = terminal.TerminalOperator()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda number, frame: operator.interrupt())
+        run = run_locally(source, open_database(settings.database), task, operator, order.thread)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        return _report(order, run, notes)
+
+
+def _task(order: Order, source: LocalSource) -> Task:
+    kind = TaskKind.DIAGNOSE if order.read_only else TaskKind.FIX
+    if order.read_only and order.apply:
+        raise UserError("--read-only makes no patch for --apply to write. Leave one of them out.")
+    task = Task(kind, "Mend the failing check", anyway=order.anyway)
+    if order.log is None or order.task is not None or order.task_file is not None:
+        text = read_task(order.task, order.task_file)
+        title = text.partition("\n")[0][:_LONGEST_TITLE]
+        task = replace(task, title=title, passages=(Passage("Task", text),))
+    return replace(task, failure=_failure(order.log, source)) if order.log else task
+
+
+def _failure(log: Path, source: LocalSource) -> Failure:
+    try:
+        with log.open("rb") as file:
+            report = read_log(iter(partial(file.read, 1 << 20), b""), source.settings.redactor())
+    except OSError as error:
+        raise UserError(f"Cannot read {log}: {error.strerror}. Check --log.") from error
+    if report.problem:
+        raise UserError(f"{log}: {report.excerpt}")
+    files = report.files_in(source.workspace.files())
+    return Failure(log.name, report.excerpt, report.fingerprint, report.tests, files)
+
+
+def _report(order: Order, run: LocalRun, notes: list[str]) -> int:
+    attempt = run.attempt
+    verdict, handoff = verdict_of(attempt), build_handoff(attempt, state=notes)
+    if not order.as_json:
+        _show(run, handoff)
+    problem = None
+    asked = not order.as_json and not order.apply
+    if attempt.patch and (order.apply or (asked and terminal.confirm("Apply the patch?"))):
+        try:
+            notes.append("The patch is in the working tree, uncommitted.")
+            handoff = build_handoff(attempt, run.apply(), state=notes)
+            terminal.show(notes[-1], err=True)
+        except UserError as error:
+            problem = str(error)
+            handoff = build_handoff(attempt, state=notes[:-1], blocked=problem)
+    elif attempt.patch:
+        terminal.show(f"Not applied. `drafthand show {run.id} --patch` prints it.", err=True)
+    if order.as_json:
+        print(json.dumps(_result(run.id, attempt, handoff)))
+    if attempt.outcome is Outcome.FAILED or problem:
+        terminal.show(f"drafthand: {problem or attempt.reason}", err=True)
+    went_wrong = attempt.outcome in (Outcome.FAILED, Outcome.STOPPED) or verdict is Verdict.FAILING
+    return int(went_wrong or problem is not None)
+
+
+def _show(run: LocalRun, handoff: Handoff) -> None:
+    attempt = run.attempt
+    for patch in filter(None, (attempt.patch, attempt.offered_patch)):
+        terminal.show_diff(patch)
+        terminal.show("")
+    if attempt.log:
+        terminal.show(attempt.log, dim=True)
+    terminal.show_handoff(verdict_of(attempt), handoff.as_json())
+    terminal.show(
+        f"Run {run.id}: {describe_usage(attempt.usage)}, {attempt.seconds:.1f} s", dim=True
+    )
+
+
+def _result(run_id: str | None, attempt: Attempt, handoff: Handoff) -> dict[str, Any]:
+    return {
+        "run_id": run_id,
+        "outcome": attempt.outcome,
+        "verdict": verdict_of(attempt),
+        "patch": attempt.patch,
+        "handoff": handoff.as_json(),
+        "usage": asdict(attempt.usage),
+        "log": attempt.log,
+    }

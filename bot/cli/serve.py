@@ -1,0 +1,39 @@
+"""`drafthand serve`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+DEFAULT_PORT = 3000
+
+
+def serve(
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=65535, help=f"Default: {DEFAULT_PORT}; for a worker, any free one."
+        ),
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    role: Annotated[
+        Literal["all", "web", "worker"],
+        typer.Option(case_sensitive=False, help="Take webhooks, do the work, or both."),
+    ] = "all",
+) -> None:
+    """Run the bot."""
+    import logging
+    import signal
+    import sys
+
+    from bot.web.service import run_service
+    from workers.settings import load_settings
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    for package in ("bot", "workers"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    # The web server passes the signal on once it has stopped, and the workers must stop too.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda number, frame: sys.exit(0))
+    if port is None:
+        port = 0 if role == "worker" else DEFAULT_PORT
+    run_service(load_settings(), role, host, port)

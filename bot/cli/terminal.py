@@ -1,0 +1,97 @@
+"""A run on a terminal: progress, the diff, the handoff and questions."""
+
+import getpass
+import os
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import typer
+
+from workers.domain.approvals import Answer, ApprovalRequest, Decision
+from workers.domain.runs import RunState
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_VERDICT_COLOURS = {"proven": "green", "no_regression": "green", "failing": "red"}
+_HANDOFF_SECTIONS = {
+    "currentState": "State",
+    "changedFiles": "Changed files",
+    "verifiedEvidence": "Evidence",
+    "knownRisks": "Risks",
+    "notDone": "Not done",
+    "skippedChecks": "Skipped checks",
+}
+
+
+def show(text: str, *, err: bool = False, **style: Any) -> None:
+    """Other people's and models' text cannot move the cursor or recolour the screen."""
+    typer.secho(_CONTROL.sub("\ufffd", text.replace("\r\n", "\n")), err=err, **style)
+
+
+def show_diff(patch: str, *, err: bool = False) -> None:
+    for line in patch.removesuffix("\n").split("\n"):
+        is_header = line.startswith(("diff ", "+++ ", "--- "))
+        colour = None if is_header else _DIFF_COLOURS.get(line[:1])
+        show(line.removesuffix("\r"), err=err, fg=colour, bold=is_header or None)
+
+
+def show_handoff(verdict: str, handoff: Mapping[str, Any]) -> None:
+    if handoff["changedFiles"]:
+        show(f"Verdict: {verdict}", bold=True, fg=_VERDICT_COLOURS.get(verdict, "yellow"))
+    for key, title in _HANDOFF_SECTIONS.items():
+        items = [item for item in handoff[key] if item != handoff["nextAction"]]
+        if items:
+            show(title, bold=True)
+        for item in items:
+            show("  - " + item.replace("\n", "\n    "))
+    show(f"Approval: {handoff['approvalStatus']}")
+    show(f"Next: {handoff['nextAction']}", bold=True)
+
+
+def can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def confirm(question: str) -> bool:
+    try:
+        return can_ask() and typer.confirm(question, err=True)
+    except typer.Abort:
+        return False
+
+
+class TerminalOperator:
+    """Progress and questions go to standard error, which leaves standard output to the result."""
+
+    def __init__(self) -> None:
+        self._interrupted = False
+        self._last_note = ""
+
+    @property
+    def name(self) -> str:
+        try:
+            return getpass.getuser()
+        except (KeyError, OSError):
+            return f"uid {os.getuid()}"
+
+    def progress(self, state: RunState, note: str) -> None:
+        if note != self._last_note:
+            self._last_note = note
+            show(f"{state:<10} {note}", err=True, dim=True)
+
+    def decide(self, request: ApprovalRequest) -> Answer:
+        show(f"The run asks before this {request.kind}: {request.reason}", err=True, bold=True)
+        show_diff(request.subject, err=True)
+        if confirm("Allow it?"):
+            return Answer(Decision.ALLOWED)
+        if can_ask():
+            return Answer(Decision.DENIED)
+        show("Denied: there is no terminal to ask at.", err=True)
+        return Answer(Decision.DENIED, "There is no terminal, so nobody could be asked.")
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+
+    def stop_reason(self) -> str | None:
+        return "The run was interrupted; its work is kept." if self._interrupted else None

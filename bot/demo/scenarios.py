@@ -1,0 +1,127 @@
+"""The demo's three stories. Each result is read back from the stand-in or the store."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+
+from bot.demo import project
+from bot.demo.github.hosted import HostedRepository
+from bot.demo.github.records import Issue, Job
+from bot.demo.model.steps import Step, call, edit, finish
+from bot.demo.stage import Stage
+from workers.domain.handoff import build_handoff
+from workers.store.records import Run
+from workers.store.spend import usage_of
+
+_EMBEDDED_JSON = re.compile(r"^```json\n(.*?)\n```$", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    story: str
+    script: tuple[Step, ...]
+    begin: Callable[[HostedRepository], object]
+
+
+@dataclass(frozen=True)
+class Result:
+    """As things stood before the approval, apart from `after_approval`."""
+
+    name: str
+    pull_request: dict[str, Any] | None
+    verdict: str | None
+    handoff: dict[str, Any] | None
+    model_requests: int
+    patch: str
+    after_approval: dict[str, Any] | None
+
+
+def _label_an_issue(repo: HostedRepository) -> None:
+    maintainer = repo.person("maintainer", "write")
+    body = "`total([250, 750], discount_percent=10)` gives 990. Ten percent off should be 900."
+    maintainer.labels(maintainer.opens_issue("A discount takes off cents, not percent", body))
+
+
+def _break_a_check(job: str, command: str, receipt: str) -> Callable[[HostedRepository], None]:
+    def begin(repo: HostedRepository) -> None:
+        changed = {"shop/receipt.py": receipt}
+        repo.ci_finishes("main")
+        repo.person("maintainer", "write").pushes("main", changed, "Rework the receipt line")
+        log = project.ci_log(command, changed)
+        repo.ci_finishes("main", jobs=[Job(job, "failure", step=job, log=log)])
+
+    return begin
+
+
+SCENARIOS = (
+    Scenario(
+        "labelled issue",
+        "A maintainer labels an issue `drafthand`.",
+        (
+            call("read_file", path="shop/prices.py"),
+            [
+                edit("shop/prices.py", project.PRICES, project.FIXED_PRICES),
+                edit(
+                    "tests/test_prices.py",
+                    project.PRICE_TESTS,
+                    project.PRICE_TESTS + project.DISCOUNT_TEST,
+                ),
+            ],
+            finish(
+                "The discount was subtracted as cents. It is now a percentage, with a test.",
+                title="Apply a discount as a percentage",
+            ),
+        ),
+        _label_an_issue,
+    ),
+    Scenario(
+        "test failure",
+        "A commit breaks a test on the default branch.",
+        (
+            edit("shop/receipt.py", "{cents % 100}", "{cents % 100:02}"),
+            finish("The cents had lost their leading zero.", title="Pad cents to two digits"),
+        ),
+        _break_a_check("test", project.TEST_COMMAND, project.BROKEN_RECEIPT),
+    ),
+    Scenario(
+        "format failure",
+        "A commit fails the format check, which the project's own fixer can mend.",
+        (),
+        _break_a_check("format", project.FORMAT_COMMAND, project.UNTIDY_RECEIPT),
+    ),
+)
+
+
+def play(stage: Stage, scenario: Scenario) -> Result:
+    name = scenario.name.replace(" ", "-")
+    repo = stage.github.create_repository(f"acme/{name}", project.FILES)
+    if stage.script:
+        stage.script.will(*scenario.script)
+    scenario.begin(repo)
+    with stage.bot.database.read() as session:
+        run = session.scalar(select(Run).filter_by(repository_id=repo.id))
+        requests = usage_of(session, run.id).requests if run else 0
+    verdict = run.verdict if run else None
+    if not repo.pulls:
+        attempt = run.attempt if run else None
+        handoff = build_handoff(attempt).as_json() if attempt else None
+        return Result(scenario.name, None, verdict, handoff, requests, "", None)
+    pull = repo.only_pull()
+    before = {"number": pull.number, "draft": pull.draft, "url": pull.html_url}
+    handoff = read_handoff(pull)
+    repo.person("reviewer", "write").approves(pull)
+    after = {"draft": pull.draft, "approvalStatus": read_handoff(pull)["approvalStatus"]}
+    return Result(scenario.name, before, verdict, handoff, requests, pull.diff, after)
+
+
+def read_handoff(conversation: Issue) -> dict[str, Any]:
+    """The JSON in the bot's last comment that has any, as the next agent would read it."""
+    found = [
+        text for c in conversation.bot_comments for text in _EMBEDDED_JSON.findall(c.body or "")
+    ]
+    return dict(json.loads(found[-1]))

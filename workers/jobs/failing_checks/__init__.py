@@ -1,0 +1,1 @@
+"""The ladder for a red check, cheapest step first."""

@@ -1,0 +1,84 @@
+"""Where a check ran, and how the bot speaks there."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from workers.domain.policy import Place
+from workers.github.models import Pull, WorkflowRun
+from workers.jobs.context import RepositoryContext
+from workers.publish.check_runs import CHECK_NAME, CheckView, show_check
+from workers.publish.comments import ensure_comment
+from workers.store.records import Thread
+from workers.store.threads import threads_at
+
+DEFAULT_BRANCH = "default branch"
+
+
+@dataclass(frozen=True)
+class Site:
+    repo: RepositoryContext
+    commit: str
+    # What `failing_checks.where` must list for the bot to act here.
+    needs: frozenset[Place]
+    # None on the default branch.
+    pull: Pull | None = None
+    own_thread: Thread | None = None
+
+    @property
+    def key(self) -> str:
+        return f"#{self.pull.number}" if self.pull else DEFAULT_BRANCH
+
+    @property
+    def is_watched(self) -> bool:
+        is_persons_draft = self.pull is not None and self.pull.draft and self.own_thread is None
+        return not is_persons_draft and self.needs <= set(self.repo.policy.failing_checks.where)
+
+    def tell(self, key: str, title: str, markdown: str) -> None:
+        """Say it once on a pull request; on the default branch, on each commit that it concerns."""
+        writer = self.repo.writer()
+        if self.pull:
+            text = f"**{title}.** {markdown}"
+            ensure_comment(writer, self.pull.number, f"check-{self.pull.number}-{key}", text)
+        else:
+            view = CheckView(title, markdown, "neutral", name=f"{CHECK_NAME} {key}")
+            show_check(writer, self.commit, self.repo.github.check_runs(self.commit), view, key)
+
+
+def find_site(repo: RepositoryContext, commit: str, run: WorkflowRun | None) -> Site | None:
+    """None unless the commit is still the head of the default branch or an open pull request."""
+    github = repo.github
+    pulls: Iterable[Pull]
+    if run is None:
+        on_default = commit == repo.default_tip
+        pulls = () if on_default else github.pages(Pull, "pulls", state="open")
+    elif (
+        run.event not in ("push", "pull_request") or not run.head_branch or not run.head_repository
+    ):
+        return None
+    else:
+        is_here = run.head_repository.id == github.id
+        on_default = is_here and run.head_branch == github.facts.default_branch
+        # The event's own list of pull requests is empty for a fork, and may be stale.
+        pulls = (
+            ()
+            if on_default
+            else github.pulls_from(run.head_branch, "open", run.head_repository.owner)
+        )
+    if on_default:
+        is_current = commit == repo.default_tip
+        return Site(repo, commit, frozenset({"default_branch"})) if is_current else None
+    pull = next((pull for pull in pulls if pull.head.sha == commit), None)
+    return _on_pull(repo, pull) if pull else None
+
+
+def _on_pull(repo: RepositoryContext, pull: Pull) -> Site:
+    with repo.database.read() as session:
+        threads = threads_at(session, repo.record.id, pull.number)
+    if own := next((thread for thread in threads if thread.pull_number == pull.number), None):
+        return Site(repo, pull.head.sha, frozenset({"own"}), pull, own)
+    needs: set[Place] = set()
+    if pull.from_fork:
+        needs.add("forks")
+    if pull.user is None or pull.user.is_bot:
+        needs.add("bots")
+    return Site(repo, pull.head.sha, frozenset(needs or {"pull_requests"}), pull)

@@ -1,0 +1,57 @@
+"""The triage job: finds out what a finished check means now, and sends it down the ladder."""
+
+from fnmatch import fnmatchcase
+
+from workers.domain.errors import UserError
+from workers.github.models import RED, CheckRun, WorkflowRun
+from workers.jobs.context import JobContext, RepositoryContext
+from workers.jobs.failing_checks.actions import ActionsRun
+from workers.jobs.failing_checks.causes import find_causes
+from workers.jobs.failing_checks.ladder import Ladder
+from workers.jobs.failing_checks.places import Site, find_site
+from workers.jobs.failing_checks.recovery import note_recovery
+from workers.jobs.failing_checks.sources import FinishedCheck, Source
+from workers.jobs.failing_checks.third_party import ThirdPartyCheck
+from workers.publish.text import line
+
+
+def triage_check(job: JobContext) -> None:
+    repository_id, source, reference = job.subject.split(":", 2)
+    repo = job.repository(int(repository_id))
+    check = _fetch_check(repo, Source(source), reference)
+    if check is None or check.conclusion not in (*RED, "success"):
+        return
+    site = find_site(repo, check.commit, check.run if isinstance(check, ActionsRun) else None)
+    if site is None or repo.fetch(check.commit) is None:
+        return
+    if check.conclusion == "success":
+        note_recovery(site, check)
+        return
+    try:
+        _climb(site, check)
+    except UserError as error:
+        site.tell("policy", "drafthand cannot look at this failure", line(str(error)))
+
+
+def _fetch_check(repo: RepositoryContext, source: Source, reference: str) -> FinishedCheck | None:
+    if source is Source.WORKFLOW:
+        return ActionsRun(repo, repo.github.get(WorkflowRun, f"actions/runs/{reference}"))
+    if source is Source.CHECK:
+        reported = repo.github.get(CheckRun, f"check-runs/{reference}")
+        return ThirdPartyCheck.at(repo, reported.head_sha, reported.name, is_status=False)
+    commit, _, context = reference.partition(":")
+    return ThirdPartyCheck.at(repo, commit, context, is_status=True)
+
+
+def _climb(site: Site, check: FinishedCheck) -> None:
+    repo = site.repo
+    patterns = [pattern.casefold() for pattern in repo.policy.failing_checks.ignore]
+
+    def is_ignored(name: str) -> bool:
+        return any(fnmatchcase(name.casefold(), pattern) for pattern in patterns)
+
+    if not site.is_watched or is_ignored(check.name):
+        return
+    ladder = Ladder(site, check)
+    for cause in find_causes(check, repo.mirror.entries(check.commit), is_ignored):
+        ladder.climb(cause)

@@ -1,0 +1,40 @@
+"""Gives a run its folders and its sandbox, as the operator has set them."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from workers.attempt.host import Host
+from workers.attempt.sandbox.choice import choose_sandbox
+from workers.attempt.sandbox.folders import remove_tree
+from workers.settings import Settings
+
+
+@contextmanager
+def scratch_folder(settings: Settings) -> Iterator[Path]:
+    parent = settings.home / "scratch"
+    parent.mkdir(exist_ok=True)
+    folder = Path(tempfile.mkdtemp(dir=parent))
+    try:
+        yield folder
+    finally:
+        remove_tree(folder)
+
+
+def cache_in(repository_folder: Path) -> Path:
+    cache = repository_folder / "cache"
+    cache.mkdir(parents=True, exist_ok=True)
+    return cache
+
+
+def build_host(settings: Settings, cache: Path, scratch: Path) -> Host:
+    return Host(
+        sandbox=choose_sandbox(settings.sandbox),
+        cache=cache,
+        scratch=scratch,
+        redactor=settings.redactor(),
+        setup_hosts=settings.setup_hosts,
+        mcp_servers=settings.mcp_servers(),
+        price=settings.model_price,
+    )

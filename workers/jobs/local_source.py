@@ -1,0 +1,65 @@
+"""A local repository's HEAD, as the source of a run."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from workers.attempt.host import Host
+from workers.attempt.workspace.git import GitError
+from workers.attempt.workspace.local import LocalRepository
+from workers.attempt.workspace.rules import PathRules
+from workers.attempt.workspace.workspace import Workspace
+from workers.domain.errors import UserError
+from workers.domain.policy import Policy
+from workers.domain.policy_file import read_policy
+from workers.jobs.hosting import build_host, cache_in, scratch_folder
+from workers.settings import Settings
+
+LOCAL_TENANT = 0
+
+
+@dataclass(frozen=True)
+class LocalSource:
+    settings: Settings
+    repository: LocalRepository
+    # Negative, so that it is never one of GitHub's.
+    id: int
+    folder: Path
+    policy: Policy
+    workspace: Workspace
+    scratch: Path
+
+    @property
+    def cache(self) -> Path:
+        return cache_in(self.folder)
+
+    def host(self) -> Host:
+        return build_host(self.settings, self.cache, self.scratch)
+
+
+@contextmanager
+def open_local(settings: Settings, path: Path) -> Iterator[LocalSource]:
+    try:
+        with _open(settings, LocalRepository.open(path)) as source:
+            yield source
+    except GitError as error:
+        raise UserError(f"{error} Check the repository with `git fsck`.") from error
+
+
+@contextmanager
+def _open(settings: Settings, repository: LocalRepository) -> Iterator[LocalSource]:
+    identifier = int.from_bytes(hashlib.sha256(os.fsencode(repository.root)).digest()[:6])
+    folder = settings.repository_folder(LOCAL_TENANT, -identifier)
+    with (
+        closing(repository.mirror(folder / "mirror")) as mirror,
+        scratch_folder(settings) as scratch,
+    ):
+        policy = read_policy(partial(mirror.read, repository.head), settings.ceilings)
+        with closing(
+            Workspace(mirror, repository.head, PathRules(policy.paths), scratch)
+        ) as workspace:
+            yield LocalSource(settings, repository, -identifier, folder, policy, workspace, scratch)

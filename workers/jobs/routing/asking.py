@@ -1,0 +1,104 @@
+"""Turns a maintainer's wish for a run into a stored request."""
+
+import re
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from workers.domain.task import Passage, ReviewComment, Task, TaskKind
+from workers.domain.threads import Moment, ThreadKind
+from workers.domain.visible_text import visible_text
+from workers.github.models import Issue, Pull
+from workers.jobs.context import RepositoryContext
+from workers.jobs.routing import discussion
+from workers.store.records import Request, Thread
+from workers.store.runs import submit
+from workers.store.threads import ensure_thread, lock_thread
+
+_ANYWAY = re.compile(r"(?<!\S)(?:--|\u2014|\u2013)anyway\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who asked, where and when."""
+
+    actor: str
+    # The comment, review, label or click; the same source never asks twice.
+    source: str
+    moment: Moment
+    # None for a button on a commit's check run.
+    subject: Issue | Pull | None
+    review_comments: tuple[ReviewComment, ...] = ()
+
+    @property
+    def number(self) -> int | None:
+        return self.subject.number if self.subject else None
+
+    @property
+    def on_pull(self) -> bool:
+        return isinstance(self.subject, Pull) or bool(self.subject and self.subject.pull_request)
+
+
+def ask_for_run(
+    repo: RepositoryContext, origin: Origin, thread: Thread | None, kind: TaskKind, hint: str = ""
+) -> str:
+    """`thread` is None where the issue or pull request has none yet."""
+    task = _build_task(repo, origin, thread, kind, hint)
+
+    def store(session: Session) -> str:
+        if thread is None:
+            thread_kind = ThreadKind.PULL if origin.on_pull else ThreadKind.ISSUE
+            number = origin.number
+            locked = ensure_thread(session, repo.record.id, thread_kind, str(number), number)
+        else:
+            locked = lock_thread(session, thread.id)
+        request = Request(
+            source=origin.source,
+            actor=origin.actor,
+            number=origin.number,
+            moment=origin.moment,
+            task=task,
+        )
+        return submit(session, locked, request)
+
+    target = f"#{origin.number}" if origin.number else origin.source
+    return repo.operations(origin.actor).once(f"command.{kind}", origin.source, target, store)
+
+
+def _build_task(
+    repo: RepositoryContext, origin: Origin, thread: Thread | None, kind: TaskKind, hint: str
+) -> Task:
+    github, subject = repo.github, origin.subject
+    earlier = _last_request(repo, thread)
+    if subject and not github.is_ours(subject):
+        title, passages = (
+            discussion.title_of(subject),
+            [discussion.opening_passage(github, subject)],
+        )
+    elif earlier and earlier.task:
+        # On the bot's own pull request, the task is still what a maintainer first authorised.
+        title, passages = earlier.task.title, [*filter(_is_opening, earlier.task.passages[:1])]
+    else:
+        title, passages = discussion.title_of(subject) if subject else "Mend the failing check", []
+    has_comments = subject is not None and (isinstance(subject, Pull) or subject.comments > 0)
+    if subject and has_comments and kind is not TaskKind.VERIFY:
+        since = earlier.moment if earlier else None
+        passages += discussion.comment_passages(github, subject.number, since, origin.moment)
+    if words := visible_text(_ANYWAY.sub("", hint)):
+        passages.append(Passage("The maintainer's request", words, origin.actor))
+    return Task(
+        kind, title, tuple(passages), origin.review_comments, anyway=bool(_ANYWAY.search(hint))
+    )
+
+
+def _is_opening(passage: Passage) -> bool:
+    return "#" in passage.heading
+
+
+def _last_request(repo: RepositoryContext, thread: Thread | None) -> Request | None:
+    if thread is None:
+        return None
+    remembered = select(Request).where(Request.thread_id == thread.id, Request.task.is_not(None))
+    with repo.database.read() as session:
+        return session.scalar(remembered.order_by(Request.id.desc()).limit(1))

@@ -1,0 +1,72 @@
+"""Turns what people wrote into passages, as it stood when a maintainer asked."""
+
+from collections.abc import Iterator, Sequence
+
+from workers.domain.commands import parse_command
+from workers.domain.task import Passage, ReviewComment
+from workers.domain.threads import Moment
+from workers.domain.visible_text import visible_text
+from workers.github.models import Authored, Comment, InlineComment, Issue, Pull
+from workers.github.repository import GitHubRepository
+
+MAX_COMMENTS = 20
+
+
+def passage_of(github: GitHubRepository, heading: str, item: Authored, text: str | None) -> Passage:
+    outsider = not github.can_write(item.user)
+    return Passage(heading, visible_text(text), item.author, outsider)
+
+
+def title_of(subject: Issue | Pull) -> str:
+    return " ".join(visible_text(subject.title).split()) or f"#{subject.number}"
+
+
+def opening_passage(github: GitHubRepository, subject: Issue | Pull) -> Passage:
+    """Pass the subject from the payload that authorised the run: its author can rewrite it."""
+    is_pull = isinstance(subject, Pull) or subject.pull_request is not None
+    heading = f"{'Pull request' if is_pull else 'Issue'} #{subject.number}"
+    return passage_of(github, heading, subject, f"{title_of(subject)}\n\n{subject.body or ''}")
+
+
+def comment_passages(
+    github: GitHubRepository, number: int, since: Moment | None, until: Moment
+) -> Iterator[Passage]:
+    """People's latest comments between two requests. Commands speak for themselves."""
+    comments = [
+        comment
+        for comment in github.comments(number)
+        if comment.user
+        and not comment.user.is_bot
+        and _is_between(comment, since, until)
+        and parse_command(comment.body or "") is None
+    ]
+    for comment in comments[-MAX_COMMENTS:]:
+        passage = passage_of(github, "Comment", comment, comment.body)
+        rewritten_since = comment.updated_at.timestamp() > until.asked_at
+        if passage.text and not (passage.outsider and rewritten_since):
+            yield passage
+
+
+def _is_between(comment: Comment, since: Moment | None, until: Moment) -> bool:
+    written = comment.created_at.timestamp()
+    if since is not None and (
+        comment.id <= since.comment_id if since.comment_id else written < since.asked_at
+    ):
+        return False
+    return comment.id < until.comment_id if until.comment_id else written <= until.asked_at
+
+
+def review_comments(
+    github: GitHubRepository, comments: Sequence[InlineComment]
+) -> tuple[ReviewComment, ...]:
+    """Each has the id of the first comment in its thread, which is where a reply must go."""
+    return tuple(
+        ReviewComment(
+            comment.in_reply_to_id or comment.id,
+            comment.path,
+            comment.start_line or comment.original_start_line,
+            comment.line or comment.original_line,
+            passage_of(github, "Review comment", comment, comment.body),
+        )
+        for comment in comments
+    )

@@ -1,0 +1,1 @@
+"""A run, from its starting point to its published commit, on GitHub or locally."""

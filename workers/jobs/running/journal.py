@@ -1,0 +1,113 @@
+"""The journal of a run, kept in the database."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sqlalchemy import update
+
+from workers.domain.approvals import Answer, ApprovalRequest
+from workers.domain.attempt import Usage
+from workers.domain.journal import AuditEntry, Charge, Memory, Turn
+from workers.domain.policy import Policy
+from workers.domain.runs import RunState
+from workers.domain.task import Task, TaskKind
+from workers.store import runs, spend
+from workers.store.audit import Auditor
+from workers.store.database import Database
+from workers.store.memory import load_memory
+from workers.store.questions import ensure_question
+from workers.store.records import ModelCharge, Run, SavedTurn
+
+
+@dataclass(frozen=True)
+class StoredJournal:
+    database: Database
+    auditor: Auditor
+    run: Run
+    policy: Policy
+    # The operator's limit, over all repositories.
+    daily_usd: float
+    on_progress: Callable[[RunState, str], None]
+
+    def load(self) -> Memory:
+        with self.database.read() as session:
+            return load_memory(session, self.run)
+
+    def save_turn(self, turn: Turn) -> None:
+        run = self.run
+        with self.database.write() as session:
+            session.add(
+                SavedTurn(
+                    thread_id=run.thread_id,
+                    run_id=run.id,
+                    messages=turn.messages,
+                    state=turn.state,
+                    replaces_history=turn.replaces_history,
+                )
+            )
+            if turn.patch is not None and not run.kind.read_only:
+                session.execute(update(Run).filter_by(id=run.id).values(patch=turn.patch))
+            if turn.charge:
+                spend.settle(session, run.repository_id, turn.charge)
+            for entry in turn.audit:
+                self.auditor.record(session, entry)
+
+    def reserve(self, input_tokens: int, output_tokens: int, cost_usd: float | None) -> int | str:
+        day, repository_id = spend.today(), self.run.repository_id
+        with self.database.write() as session:
+            if cost_usd:
+                totals = spend.add_spend(session, day, repository_id, cost_usd)
+                if limit := self._daily_limit_passed(*totals):
+                    spend.add_spend(session, day, repository_id, -cost_usd)
+                    return limit
+            charge = ModelCharge(
+                run_id=self.run.id,
+                day=day,
+                input_tokens=input_tokens,
+                output_tokens=output_tokens,
+                cost_usd=cost_usd,
+            )
+            session.add(charge)
+        return charge.id
+
+    def _daily_limit_passed(self, total: float, own: float) -> str | None:
+        for spent, limit, name in (
+            (total, self.daily_usd, "DRAFTHAND_DAILY_USD"),
+            (own, self.policy.limits.daily_usd, "limits.daily_usd"),
+        ):
+            if spent > limit:
+                return (
+                    f"The next request could pass the daily limit of ${limit:g} ({name}). "
+                    "Continue after midnight UTC, or raise it."
+                )
+        return None
+
+    def settle(self, charge: Charge) -> None:
+        with self.database.write() as session:
+            spend.settle(session, self.run.repository_id, charge)
+
+    def usage(self) -> Usage:
+        with self.database.read() as session:
+            return spend.usage_of(session, self.run.id)
+
+    def ask(self, request: ApprovalRequest) -> Answer:
+        hours = self.policy.approvals.timeout_hours
+        with self.database.write() as session:
+            question = ensure_question(session, self.auditor, self.run, request, hours)
+        return Answer(question.decision, question.message)
+
+    def follow_ups(self, already_seen: int) -> tuple[Task, ...]:
+        if self.run.kind is not TaskKind.FIX:
+            return ()
+        with self.database.read() as session:
+            if not runs.has_follow_ups(session, self.run, already_seen):
+                return ()
+        with self.database.write() as session:
+            return tuple(runs.take_follow_ups(session, self.run)[already_seen:])
+
+    def audit(self, entry: AuditEntry) -> None:
+        with self.database.write() as session:
+            self.auditor.record(session, entry)
+
+    def progress(self, state: RunState, note: str) -> None:
+        self.on_progress(state, note)

@@ -1,0 +1,79 @@
+"""One process's share of the work: how many jobs it takes at once, and its sweep for due ones."""
+
+import logging
+import threading
+import time
+from typing import Self
+
+from sqlalchemy.exc import DBAPIError
+
+from workers.jobs.context import Services
+from workers.jobs.runner import claim_and_run, lane_sizes
+from workers.store.jobs import Queue, due_jobs
+
+_SHORT_JOBS_AT_ONCE = 4
+_SWEEP_SECONDS = 0.5
+_SHUTDOWN_SECONDS = 20
+
+log = logging.getLogger(__name__)
+
+
+class Shift:
+    """Each queue has places of its own, so `stop` and approvals never wait behind runs."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._places = {
+            Queue.SHORT: _SHORT_JOBS_AT_ONCE,
+            Queue.LONG: services.settings.runs_per_worker,
+        }
+        self.capacity = sum(self._places.values())
+        self._taken = dict.fromkeys(Queue, 0)
+        self._changed = threading.Condition()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._sweep, name="sweeper", daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._services.stopping.set()
+        with self._changed:
+            self._changed.wait_for(lambda: not any(self._taken.values()), _SHUTDOWN_SECONDS)
+
+    def work(self, queue: Queue, job_id: str) -> None:
+        """Do this job and then whatever else is due, if the queue has a free place."""
+        with self._changed:
+            if self._taken[queue] >= self._places[queue]:
+                return
+            self._taken[queue] += 1
+        try:
+            claim_and_run(self._services, job_id)
+            while any(claim_and_run(self._services, due) for due in self._due(queue)):
+                pass
+        except DBAPIError as error:
+            log.warning("the database is out of reach, so jobs wait: %s", error.orig)
+        finally:
+            with self._changed:
+                self._taken[queue] -= 1
+                self._changed.notify_all()
+
+    def _due(self, queue: Queue) -> list[str]:
+        with self._services.database.read() as session:
+            sizes = lane_sizes(self._services.settings)
+            return due_jobs(session, queue, sizes, limit=self._places[queue])
+
+    def _sweep(self) -> None:
+        """Finds what no message told of: lost wake-ups, retries, and dead workers' jobs."""
+        interval = min(_SWEEP_SECONDS, self._services.settings.retry_seconds)
+        while not self._services.stopping.is_set():
+            try:
+                for queue in Queue:
+                    free = self._places[queue] - self._taken[queue]
+                    for job_id in self._due(queue)[:free] if free else ():
+                        threading.Thread(
+                            target=self.work, args=(queue, job_id), daemon=True
+                        ).start()
+            except DBAPIError as error:
+                log.warning("the sweeper cannot reach the database: %s", error.orig)
+                time.sleep(_SWEEP_SECONDS)
+            time.sleep(interval)

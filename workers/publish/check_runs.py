@@ -1,0 +1,84 @@
+"""The bot's own check run on a commit."""
+
+from dataclasses import dataclass
+
+from workers.domain.commands import Command, Verb
+from workers.domain.proof import Verdict
+from workers.github.models import CheckRun
+from workers.publish.writer import Writer
+
+CHECK_NAME = "drafthand"
+_CONCLUSIONS = {
+    Verdict.PROVEN: "success",
+    Verdict.NO_REGRESSION: "success",
+    Verdict.FAILING: "failure",
+}
+_BUTTONS = {
+    Verb.CONTINUE: ("Continue", "Ask the model to go on"),
+    Verb.VERIFY: ("Verify again", "Bring in the base and rerun the proof"),
+    Verb.ALLOW: ("Allow", "Allow the waiting request"),
+    Verb.DENY: ("Deny", "Deny the waiting request"),
+}
+
+
+@dataclass(frozen=True)
+class CheckView:
+    title: str
+    summary: str
+    # None while a run is working.
+    conclusion: str | None
+    buttons: tuple[Command, ...] = ()
+    name: str = CHECK_NAME
+    # A button's click brings this back.
+    thread_id: int = 0
+
+
+def conclusion_of(verdict: Verdict) -> str:
+    return _CONCLUSIONS.get(verdict, "neutral")
+
+
+def show_check(
+    writer: Writer,
+    commit: str,
+    existing: list[CheckRun],
+    view: CheckView,
+    revision: str,
+) -> None:
+    """`existing` are the commit's check runs."""
+    ours = [run for run in existing if run.name == view.name and writer.github.is_our_check(run)]
+    latest = max(ours, key=lambda run: run.id, default=None)
+    summary = writer.redactor.redact(view.summary)
+    fields: dict[str, object] = {"output": {"title": view.title, "summary": summary}}
+    if view.conclusion is None:
+        fields["status"] = "in_progress"
+    else:
+        fields |= {"status": "completed", "conclusion": view.conclusion, "actions": _actions(view)}
+    # A completed check run cannot go back to being in progress.
+    if latest is None or (latest.conclusion is not None and view.conclusion is None):
+        action, method, path = "check.create", "POST", "check-runs"
+        fields |= {"name": view.name, "head_sha": commit, "external_id": str(view.thread_id)}
+    elif (latest.conclusion, latest.output.title, latest.output.summary) != (
+        view.conclusion,
+        view.title,
+        summary,
+    ):
+        action, method, path = "check.update", "PATCH", f"check-runs/{latest.id}"
+    else:
+        return
+    writer.operations.ensure(
+        action,
+        f"{commit}:{revision}",
+        f"{view.name} at {commit}",
+        lambda: writer.send(method, path, **fields)["id"],
+    )
+
+
+def _actions(view: CheckView) -> list[dict[str, str]]:
+    return [
+        {
+            "label": _BUTTONS[command.verb][0],
+            "description": _BUTTONS[command.verb][1],
+            "identifier": f"{command.verb} {command.text}".strip(),
+        }
+        for command in view.buttons
+    ]

@@ -1,0 +1,74 @@
+"""Comments and reactions."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from workers.domain.errors import RefusedError
+from workers.github.models import Comment
+from workers.publish.writer import Writer
+
+
+def ensure_comment(writer: Writer, number: int, key: str, markdown: str) -> None:
+    """Say something once. If a maintainer deletes it, it stays deleted."""
+
+    def find() -> int | None:
+        comments = writer.github.comments(number)
+        return next((comment.id for comment in comments if writer.key_of(comment) == key), None)
+
+    create = partial(_create, writer, number, writer.marked(key, markdown))
+    writer.operations.ensure("comment.create", key, f"#{number} {key}", create, find)
+
+
+def show_comments(writer: Writer, number: int, wanted: dict[str, str], revision: str) -> None:
+    """Make our one comment of each key say what is wanted, whatever is there now."""
+    existing = remove_repeats(writer, number, writer.github.comments(number), "issues")
+    for key, markdown in wanted.items():
+        body, comment = writer.marked(key, markdown), existing.get(key)
+        if comment is None:
+            action, write = "comment.create", partial(_create, writer, number, body)
+        elif comment.body != body:
+            action, write = "comment.edit", partial(_edit, writer, number, comment.id, body)
+        else:
+            continue
+        writer.operations.ensure(action, f"{key}:{revision}", f"#{number} {key}", write)
+
+
+def remove_repeats(
+    writer: Writer, number: int, comments: Sequence[Comment], collection: str
+) -> dict[str, Comment]:
+    """Keep our first comment of each key. A lease cannot stop a frozen worker's late write."""
+    kept: dict[str, Comment] = {}
+    for comment in comments:
+        key = writer.key_of(comment)
+        if key is not None and kept.setdefault(key, comment) is not comment:
+            delete = partial(writer.send, "DELETE", f"{collection}/comments/{comment.id}")
+            with suppress(RefusedError):
+                writer.operations.ensure("comment.delete", comment.id, f"#{number} {key}", delete)
+    return kept
+
+
+def acknowledge(writer: Writer, number: int, source: str, comment_id: int | None = None) -> None:
+    """React to a comment, or to the issue itself. GitHub keeps one such reaction of ours."""
+    subject = f"comments/{comment_id}" if comment_id else str(number)
+
+    def react() -> object:
+        return writer.send("POST", f"issues/{subject}/reactions", content="eyes")["id"]
+
+    with suppress(RefusedError):
+        writer.operations.ensure("reaction.create", source, f"#{number} {source}", react)
+
+
+def _create(writer: Writer, number: int, body: str) -> object:
+    writer.touch(number)
+    return writer.send("POST", f"issues/{number}/comments", body=body)["id"]
+
+
+def _edit(writer: Writer, number: int, comment_id: int, body: str) -> object:
+    writer.touch(number)
+    try:
+        return writer.send("PATCH", f"issues/comments/{comment_id}", body=body)["id"]
+    except RefusedError as refusal:
+        if refusal.status != 404:
+            raise
+        return _create(writer, number, body)

@@ -1,0 +1,184 @@
+"""The handoff as a comment: the decision first, the details folded, the JSON last."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from workers.domain.attempt import Attempt, Outcome
+from workers.domain.handoff import MODEL_PREFIX, ApprovalStatus, Handoff
+from workers.domain.proof import Verdict
+from workers.domain.verdict import repeat_commands
+from workers.domain.wording import counted, describe_usage
+from workers.publish.text import (
+    code,
+    defused,
+    fenced,
+    fenced_json,
+    fits,
+    folded,
+    line,
+    paragraphs,
+    quoted,
+    shortened,
+)
+
+_HEADLINES = {
+    Verdict.PROVEN: "✅ `proven`",
+    Verdict.NO_REGRESSION: "☑️ `no_regression`",
+    Verdict.TESTS_CHANGED: "⚠️ `tests_changed`",
+    Verdict.UNVERIFIED: "❔ `unverified`",
+    Verdict.FAILING: "❌ `failing`",
+}
+_HEADLINES_WITHOUT_PATCH = {
+    Outcome.DIAGNOSIS: "🔎 Diagnosis",
+    Outcome.STOPPED: "⏸️ Stopped",
+    Outcome.FAILED: "❌ Could not run",
+}
+_SHOWN_ITEMS = 3
+_SHOWN_SUMMARY = 600
+
+
+@dataclass(frozen=True)
+class Room:
+    items: int
+    characters: int
+    block_characters: int
+
+
+# Tried in turn until the comment fits.
+_ROOMS = (
+    Room(500, 20_000, 55_000),
+    Room(40, 2000, 30_000),
+    Room(12, 400, 8000),
+    Room(4, 120, 1000),
+)
+
+
+@dataclass(frozen=True)
+class HandoffView:
+    handoff: Handoff
+    attempt: Attempt
+    verdict: Verdict
+    run_id: str
+    # Our own Markdown, shown under the headline.
+    banner: str | None = None
+    # The patch is on no branch, so the comment is the only place to get it.
+    shows_patch: bool = False
+
+
+def render_handoff(view: HandoffView) -> str:
+    whole = _render(view, view.handoff, _ROOMS[0])
+    if fits(whole):
+        return whole
+    note = f"This handoff is shortened to fit. `drafthand show {view.run_id}` has all of it."
+    cut = (paragraphs(_render(view, _cut(view.handoff, room), room), note) for room in _ROOMS[1:])
+    return next(filter(fits, cut))
+
+
+def headline(view: HandoffView) -> str:
+    if view.attempt.changes:
+        approved = view.handoff.approval_status is ApprovalStatus.APPROVED_BY_HUMAN
+        return _HEADLINES[view.verdict] + (" · approved" if approved else "")
+    if view.attempt.account.question:
+        return "❓ A question"
+    return _HEADLINES_WITHOUT_PATCH.get(view.attempt.outcome, "No change")
+
+
+def _cut(handoff: Handoff, room: Room) -> Handoff:
+    def cut(items: Sequence[str]) -> tuple[str, ...]:
+        more = [f"… and {len(items) - room.items} more"] if len(items) > room.items else []
+        return (*(shortened(item, room.characters) for item in items[: room.items]), *more)
+
+    lists = {name: cut(value) for name, value in handoff if isinstance(value, tuple)}
+    next_action = shortened(handoff.next_action, room.characters)
+    return handoff.model_copy(update={**lists, "next_action": next_action})
+
+
+def _render(view: HandoffView, handoff: Handoff, room: Room) -> str:
+    attempt = view.attempt
+    state = [item for item in handoff.current_state if not item.startswith(MODEL_PREFIX)]
+    lead = " ".join(state).removeprefix(f"{view.verdict}: ")
+    not_done = [item for item in handoff.not_done if item != handoff.next_action]
+    return paragraphs(
+        f"### {headline(view)}",
+        view.banner,
+        line(lead),
+        f"**Next:** {line(handoff.next_action)}",
+        _section("Risks", _by_harness(handoff.known_risks)),
+        _section("Not done", _by_harness(not_done)),
+        _section("Evidence", handoff.verified_evidence),
+        _section("Skipped checks", handoff.skipped_checks),
+        _model_words(handoff, whole=not attempt.changes),
+        _block("The end of the log", defused((attempt.log or "")[-room.block_characters :]), ""),
+        _diff("The patch, for git apply", attempt.patch if view.shows_patch else "", view, room),
+        _diff("A change under .github/, for you to apply", attempt.offered_patch, view, room),
+        _details(attempt, handoff, room),
+        folded("Handoff as JSON", fenced_json(handoff.as_json())),
+        f"<sub>{_footer(view)}</sub>",
+    )
+
+
+def _by_harness(items: Sequence[str]) -> list[str]:
+    return [item for item in items if not item.startswith(MODEL_PREFIX)]
+
+
+def _bullets(items: Sequence[str]) -> str:
+    return "\n".join(f"- {line(item)}" for item in items)
+
+
+def _section(title: str, items: Sequence[str]) -> str | None:
+    if not items:
+        return None
+    shown, rest = items[:_SHOWN_ITEMS], items[_SHOWN_ITEMS:]
+    more = folded(f"{len(rest)} more", _bullets(rest)) if rest else None
+    return paragraphs(f"**{title}**\n{_bullets(shown)}", more)
+
+
+def _model_words(handoff: Handoff, *, whole: bool) -> str | None:
+    """Beside a patch only the opening is unfolded; with no patch the words are the answer."""
+    words = [
+        label + item.removeprefix(MODEL_PREFIX)
+        for label, items in (
+            ("", handoff.current_state),
+            ("Risk: ", handoff.known_risks),
+            ("Not done: ", handoff.not_done),
+        )
+        for item in items
+        if item.startswith(MODEL_PREFIX)
+    ]
+    if not words:
+        return None
+    text = "\n\n".join(word.replace("Not done: Question:", "Question:", 1) for word in words)
+    heading = "**The model says** (its own words, not evidence)"
+    if whole or len(text) <= _SHOWN_SUMMARY:
+        return f"{heading}\n{quoted(text)}"
+    opening = quoted(shortened(words[0], _SHOWN_SUMMARY // 2))
+    return paragraphs(f"{heading}\n{opening}", folded("All that the model says", quoted(text)))
+
+
+def _block(title: str, text: str, language: str) -> str | None:
+    return folded(title, fenced(text, language)) if text else None
+
+
+def _diff(title: str, patch: str, view: HandoffView, room: Room) -> str | None:
+    if len(patch) > room.block_characters:
+        return f"{title}: too long to show here; see `drafthand show {view.run_id}`."
+    return _block(title, patch, "diff")
+
+
+def _details(attempt: Attempt, handoff: Handoff, room: Room) -> str | None:
+    if not attempt.changes:
+        return None
+    files = "\n".join(f"- {code(path)}" for path in handoff.changed_files)
+    commands = shortened("\n".join(repeat_commands(attempt)), room.block_characters)
+    repeat = f"To repeat the proof, on this tree and on `{attempt.base[:12]}`:\n"
+    title = counted(len(attempt.changes), "changed file") + (
+        ", and how to repeat the proof" * bool(commands)
+    )
+    return folded(title, paragraphs(files, commands and repeat + fenced(commands, "sh")))
+
+
+def _footer(view: HandoffView) -> str:
+    attempt = view.attempt
+    model = [code(attempt.model)] if attempt.model and attempt.usage.requests else []
+    facts = [*model, describe_usage(attempt.usage), f"{attempt.seconds:.0f} s"]
+    return " · ".join([*facts, f"run `{view.run_id}`"])

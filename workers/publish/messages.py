@@ -1,0 +1,120 @@
+"""The bot's short comments, and the text of its commits and pull requests."""
+
+from datetime import UTC, datetime
+
+from workers.domain.approvals import Decision, RequestKind
+from workers.domain.attempt import Attempt
+from workers.domain.commands import Command
+from workers.domain.runs import RunState
+from workers.domain.threads import Publication, ThreadKind
+from workers.domain.verdict import explain_verdict, verdict_of
+from workers.publish.text import code, defused, fenced, line, paragraphs, quoted, shortened
+from workers.store.records import Question, Thread
+
+_LONGEST_TITLE = 100
+_LONGEST_SUMMARY = 2000
+_LONGEST_DESCRIPTION = 6000
+# A request shows exactly what it would allow, or is not put to anyone.
+_LONGEST_SUBJECT_BYTES = 50_000
+
+_HELP = """| `/drafthand` … | |
+|---|---|
+| `fix [hint]` | open a draft pull request; add `--anyway` if the checks cannot run |
+| `continue [hint]` | go on from the saved work |
+| `diagnose [question]` | find the cause, and change nothing |
+| `review` | review this pull request, and change nothing |
+| `verify` | bring in the base and run the proof again, with no model |
+| `allow ID`, `deny ID [why]` | answer a waiting request |
+| `stop` | cancel what was asked so far, and keep the work |
+| `status` | say where this thread stands |
+| `forget` | delete this thread's memory |"""
+
+_WANTS = {
+    RequestKind.COMMAND: "run this command in the sandbox",
+    RequestKind.PATCH: "apply this patch",
+    RequestKind.SETUP: "run this set-up, which reaches the package registries",
+    RequestKind.PUSH: "push this patch",
+}
+ACTIVITIES = {
+    RunState.QUEUED: "Waiting for a worker",
+    RunState.PREPARING: "Setting up",
+    RunState.WORKING: "Working",
+    RunState.VERIFYING: "Running the proof",
+    RunState.PARKED: "Waiting for a maintainer's answer",
+    RunState.PUBLISHING: "Publishing",
+    RunState.DONE: "Done",
+}
+
+
+def help_text(command: Command) -> str:
+    if command.mistyped is None:
+        return _HELP
+    nearest = command.nearest_verb
+    mend = f"Did you mean `/drafthand {nearest}`?" if nearest else "See `/drafthand help`."
+    return f"{code(command.mistyped)} is not a command. {mend}"
+
+
+def refusal_text(login: str) -> str:
+    return (
+        f"Only people with write access can start or steer drafthand, and {code(login)} has none "
+        "here. A maintainer can comment `/drafthand fix`."
+    )
+
+
+def question_text(question: Question) -> str:
+    request = question.request
+    language = "diff" if request.kind in (RequestKind.PATCH, RequestKind.PUSH) else "sh"
+    subject = fenced(request.subject, language)
+    if len(subject.encode(errors="replace")) > _LONGEST_SUBJECT_BYTES:
+        subject = f"It is too long to show here. Read it with `drafthand show {question.run_id}`."
+    return paragraphs(
+        f"### ✋ drafthand asks to {_WANTS[request.kind]}",
+        _question_state(question),
+        quoted(shortened(request.reason, _LONGEST_SUMMARY // 2)),
+        subject,
+    )
+
+
+def _question_state(question: Question) -> str:
+    if question.decision is Decision.WAITING:
+        expiry = datetime.fromtimestamp(question.expires_at, UTC)
+        return (
+            f"Answer with `/drafthand allow {question.id}` or `/drafthand deny {question.id}` "
+            f"by {expiry:%Y-%m-%d %H:%M} UTC."
+        )
+    by = f" by {code(question.decided_by)}" if question.decided_by else " with no answer"
+    return f"**{question.decision.capitalize()}**{by}."
+
+
+def nothing_pushed_text(attempt: Attempt, publication: Publication) -> str:
+    """The answer to a run that left an open pull request as it was."""
+    why = publication.withheld or attempt.reason or explain_verdict(attempt)
+    account = attempt.account
+    words = paragraphs(account.summary, account.question)
+    return paragraphs(
+        f"No new commit. {line(shortened(why, _LONGEST_SUMMARY))}",
+        words and f"The model says:\n{quoted(shortened(words, _LONGEST_SUMMARY))}",
+    )
+
+
+def title_of(attempt: Attempt, fallback: str) -> str:
+    title = " ".join((attempt.account.title or "").split()) or " ".join(fallback.split())
+    return defused(shortened(title, _LONGEST_TITLE)) or "Apply a patch"
+
+
+def commit_message(attempt: Attempt, fallback: str) -> str:
+    return f"{title_of(attempt, fallback)}\n\nVerdict: {verdict_of(attempt)}.\n"
+
+
+def pull_description(attempt: Attempt, thread: Thread) -> str:
+    """Says nothing that a later commit could make untrue: that is the handoff's part."""
+    account = attempt.account
+    words = shortened(account.description or account.summary, _LONGEST_DESCRIPTION)
+    if thread.kind is ThreadKind.ISSUE:
+        origin = f"Closes #{thread.number}."
+    else:
+        origin = f"For #{thread.number}." if thread.number else "For a failing check."
+    return paragraphs(
+        f"{origin} The handoff comment below says what was proved.",
+        words and f"The model's description of its first commit:\n{quoted(words)}",
+    )

@@ -1,0 +1,72 @@
+"""Opening, readying, merging and closing the bot's own pull requests."""
+
+from functools import partial
+
+from workers.domain.errors import RefusedError, TransientError
+from workers.github.models import Pull
+from workers.publish.writer import Writer
+
+_MARK_READY = """mutation($id: ID!) {
+  markPullRequestReadyForReview(input: {pullRequestId: $id}) { pullRequest { isDraft } }
+}"""
+_MARK_DRAFT = """mutation($id: ID!) {
+  convertPullRequestToDraft(input: {pullRequestId: $id}) { pullRequest { isDraft } }
+}"""
+
+
+def ensure_draft_pull(writer: Writer, branch: str, target: str, title: str, markdown: str) -> int:
+    def find(state: str = "all") -> int | None:
+        pulls = writer.github.pulls_from(branch, state)
+        return max((pull.number for pull in pulls if writer.github.is_ours(pull)), default=None)
+
+    def create() -> object:
+        fields = {"head": branch, "base": target, "title": title, "body": markdown}
+        try:
+            return writer.send("POST", "pulls", **fields, draft=True)["number"]
+        except RefusedError as refusal:
+            # GitHub allows one open pull request for a branch, so ours may be there already.
+            if refusal.status == 422 and (number := find("open")):
+                return number
+            raise
+
+    return int(writer.operations.ensure("pull.open", branch, branch, create, find))
+
+
+def set_draft(writer: Writer, pull: Pull, revision: str, *, draft: bool) -> None:
+    """REST cannot change `draft`."""
+    action, mutation = ("pull.draft", _MARK_DRAFT) if draft else ("pull.ready", _MARK_READY)
+    writer.touch(pull.number)
+    change = partial(writer.github.graphql, mutation, id=pull.node_id)
+    writer.operations.ensure(action, revision, f"#{pull.number} at {pull.head.sha}", change)
+
+
+def merge_pull(writer: Writer, pull: Pull, title: str, message: str) -> None:
+    """Merge exactly the head that was looked at. Our own message keeps CI markers out."""
+    facts = writer.github.facts
+    allowed = {"squash": facts.allow_squash_merge, "merge": facts.allow_merge_commit}
+    method = next((name for name, is_allowed in allowed.items() if is_allowed), "rebase")
+
+    def merge() -> object:
+        try:
+            return writer.send(
+                "PUT",
+                f"pulls/{pull.number}/merge",
+                sha=pull.head.sha,
+                merge_method=method,
+                commit_title=title,
+                commit_message=message,
+            )["sha"]
+        except RefusedError as refusal:
+            if refusal.status == 409 or "Base branch was modified" in str(refusal):
+                raise TransientError(f"The branches moved: {refusal}") from refusal
+            raise
+
+    target = f"#{pull.number} at {pull.head.sha}"
+    writer.operations.ensure("pull.merge", f"{pull.number}:{pull.head.sha}", target, merge)
+
+
+def close_pull(writer: Writer, number: int) -> None:
+    def close() -> object:
+        return writer.send("PATCH", f"pulls/{number}", state="closed")["state"]
+
+    writer.operations.ensure("pull.close", number, f"#{number}", close)

@@ -1,0 +1,76 @@
+"""The bot's reviews, and its replies to a maintainer's inline comments."""
+
+from workers.domain.attempt import Attempt, Finding
+from workers.domain.errors import RefusedError
+from workers.domain.task import ReviewComment
+from workers.domain.threads import Publication
+from workers.publish.text import code, paragraphs, quoted, shortened
+from workers.publish.writer import Writer
+
+_LONGEST_REMARK = 4000
+_MOST_INLINE_COMMENTS = 30
+
+
+def ensure_review(
+    writer: Writer, number: int, key: str, commit: str, markdown: str, findings: list[Finding]
+) -> None:
+    """Always a comment, never an approval. `markdown` lists every finding, inline or not."""
+
+    def find() -> int | None:
+        reviews = writer.github.reviews(number)
+        return next((review.id for review in reviews if writer.key_of(review) == key), None)
+
+    def submit(inline: list[Finding]) -> object:
+        comments = [
+            {"path": finding.path, "line": finding.line, "body": _by_model(finding.text)}
+            for finding in inline[:_MOST_INLINE_COMMENTS]
+        ]
+        return writer.send(
+            "POST",
+            f"pulls/{number}/reviews",
+            commit_id=commit,
+            event="COMMENT",
+            body=writer.marked(key, markdown),
+            comments=comments,
+        )["id"]
+
+    def create() -> object:
+        try:
+            return submit(findings)
+        except RefusedError as refusal:
+            # GitHub refuses the whole review if its own diff lacks one of the lines.
+            if refusal.status != 422 or not findings:
+                raise
+            return submit([])
+
+    writer.operations.ensure("review.create", key, f"#{number}", create, find)
+
+
+def ensure_reply(writer: Writer, number: int, key: str, comment_id: int, markdown: str) -> None:
+    def find() -> int | None:
+        comments = writer.github.inline_comments(number)
+        return next((comment.id for comment in comments if writer.key_of(comment) == key), None)
+
+    def create() -> object:
+        writer.touch(number)
+        path = f"pulls/{number}/comments/{comment_id}/replies"
+        return writer.send("POST", path, body=writer.marked(key, markdown))["id"]
+
+    writer.operations.ensure("review.reply", key, f"#{number} comment {comment_id}", create, find)
+
+
+def reply_text(comment: ReviewComment, attempt: Attempt, publication: Publication) -> str:
+    """What the records say became of the commented file, then what the model says."""
+    if comment.path in publication.changed_paths:
+        fact = f"{code(comment.path)} was changed in {publication.commit}."
+    elif publication.changed_paths:
+        fact = f"{code(comment.path)} was not changed; other files were, in {publication.commit}."
+    else:
+        fact = "Nothing was pushed for this comment."
+    answers = [reply.text for reply in attempt.account.replies if reply.comment_id == comment.id]
+    silence = "The model gave no answer to it; see the handoff."
+    return paragraphs(fact, _by_model(answers[-1]) if answers else silence)
+
+
+def _by_model(text: str) -> str:
+    return f"The model says:\n{quoted(shortened(text, _LONGEST_REMARK))}"

@@ -1,0 +1,85 @@
+"""Other people's and models' words, made safe for Markdown, JSON in a comment and commits."""
+
+import json
+import re
+
+# GitHub takes 65,536 characters in a comment, and counts bytes in a check run.
+MAX_BODY_BYTES = 60_000
+
+_BREAK = "\u200b"
+_MENTION = re.compile(r"@(?=[\w/])")
+_CLOSING = re.compile(
+    r"\b((?:clos(?:e[sd]?)|fix(?:e[sd])?|resolve[sd]?):?\s*)"
+    r"(?=(?:[\w.-]{1,100}/[\w.-]{1,100})?#\d|gh-\d|https?://\S{1,300}/(?:issues|pull)/\d)",
+    re.IGNORECASE,
+)
+_SKIP_CI = re.compile(
+    r"\[(?=(?:skip[ -](?:ci|actions)|(?:ci|actions)[ -]skip|no[ -]ci)\])|skip-(?=checks:)",
+    re.IGNORECASE,
+)
+_SLASH_COMMAND = re.compile(r"^(\s*)(?=/\w)", re.MULTILINE)
+_CODE_SPAN = re.compile(r"(?<!`)(`[^`\n]+`)(?!`)")
+_PUNCTUATION = re.compile(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)|^(?:#|[=-](?=[=\s-]*$))", re.MULTILINE)
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "@#<>`"}
+
+
+def defused(text: str) -> str:
+    """Text that pings nobody, closes nothing, skips no CI and commands no other bot."""
+    text = _SKIP_CI.sub(rf"\g<0>{_BREAK}", _MENTION.sub(f"@{_BREAK}", text))
+    text = _CLOSING.sub(lambda keyword: f"{keyword[1].rstrip()} issue ", text)
+    return _SLASH_COMMAND.sub(rf"\1{_BREAK}", text)
+
+
+def plain(text: str) -> str:
+    """Markdown that shows the text as it is. Only its inline code keeps its meaning."""
+    pieces = _CODE_SPAN.split(defused(text))
+    pieces[::2] = [
+        _PUNCTUATION.sub(r"\\\g<0>", piece).translate(_ENTITIES) for piece in pieces[::2]
+    ]
+    return "".join(pieces)
+
+
+def line(text: str) -> str:
+    return plain(" ".join(text.split()))
+
+
+def quoted(text: str) -> str:
+    return "\n".join(f"> {plain(row)}" for row in text.strip().splitlines())
+
+
+def code(text: str) -> str:
+    text = defused(" ".join(text.split()))
+    ticks = "`" * (_longest_ticks(text) + 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """Exactly this text, for a diff or a command that someone will copy or judge."""
+    fence = "`" * max(3, _longest_ticks(text) + 1)
+    return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
+
+
+def fenced_json(value: object) -> str:
+    """Parses to the same value, yet holds no character that GitHub or a bot acts on."""
+    return fenced(json.dumps(value, indent=1, ensure_ascii=False).translate(_JSON_ESCAPES), "json")
+
+
+def folded(summary: str, markdown: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{markdown}\n\n</details>"
+
+
+def shortened(text: str, characters: int) -> str:
+    return text if len(text) <= characters else f"{text[:characters]}…"
+
+
+def paragraphs(*parts: str | None) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def fits(markdown: str) -> bool:
+    return len(markdown.encode(errors="replace")) <= MAX_BODY_BYTES
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall(r"`+", text)), default=0)

@@ -1,0 +1,47 @@
+"""Counts and listings for the people who run the bot."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from workers.domain.runs import RunState
+from workers.store.jobs import JobKind, job_id
+from workers.store.records import Delivery, Job, Run
+
+# These wait by design, for as long as a person has to answer.
+_EXPIRIES = job_id(JobKind.EXPIRE, "%")
+
+
+@dataclass(frozen=True)
+class Status:
+    deliveries: dict[str, int]
+    # `total`, and a count for each state.
+    runs: dict[str, int]
+    jobs: dict[str, int]
+
+
+def read_status(session: Session) -> Status:
+    # A waiting delivery always has its job, and the job table is small.
+    routing = Job.id.startswith(job_id(JobKind.ROUTE, ""))
+    waiting = (
+        select(func.count())
+        .select_from(Job)
+        .join(Delivery, Delivery.id == func.substr(Job.id, len(job_id(JobKind.ROUTE, "")) + 1))
+        .where(routing, Delivery.outcome.is_(None))
+    )
+    by_state = dict(session.execute(select(Run.state, func.count()).group_by(Run.state)).all())
+    return Status(
+        deliveries={
+            "total": session.scalar(select(func.count()).select_from(Delivery)) or 0,
+            "pending": session.scalar(waiting) or 0,
+        },
+        runs={
+            "total": sum(by_state.values()),
+            **{state.value: by_state.get(state, 0) for state in RunState},
+        },
+        jobs={
+            "pending": session.scalar(select(func.count()).where(Job.id.not_like(_EXPIRIES))) or 0,
+            "retrying": session.scalar(select(func.count()).where(Job.retries > 0)) or 0,
+        },
+    )

@@ -1,0 +1,98 @@
+"""Celery: its one task names a job. A message only wakes a worker; the job's row is the truth."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from celery import Celery
+from kombu.exceptions import OperationalError
+
+from workers.domain.errors import UserError
+from workers.settings import Settings
+from workers.store.database import Database
+from workers.store.jobs import Queue, kind_of
+
+_TASK = "work"
+_REDIS_SCHEMES = ("redis://", "rediss://", "redis+socket://")
+# A woken worker goes on until nothing is due, so in a burst a few wake-ups do for all.
+_MOST_UNSENT = 32
+_BURST_PAUSE_SECONDS = 0.005
+_BROKER_PAUSE_SECONDS = 1
+
+log = logging.getLogger(__name__)
+
+
+def _celery(broker_url: str | None, **redis_options: float) -> Celery:
+    if broker_url and not broker_url.startswith(_REDIS_SCHEMES):
+        raise UserError("DRAFTHAND_BROKER_URL must be a Redis address: redis://HOST:6379/0.")
+    celery = Celery("drafthand", broker=broker_url or "memory://localhost", set_as_current=False)
+    celery.conf.update(
+        broker_transport_options=redis_options if broker_url else {"polling_interval": 0.01},
+        broker_connection_max_retries=None,
+        task_publish_retry=False,
+        task_ignore_result=True,
+        worker_enable_remote_control=False,
+        # A message is never held: a busy worker drops it, and any free one's sweep finds the job.
+        worker_prefetch_multiplier=0,
+    )
+    return celery
+
+
+class Announcer:
+    """Sends wake-ups from a thread of its own, so that nobody ever waits for the broker."""
+
+    def __init__(self, broker_url: str | None) -> None:
+        self._celery = _celery(
+            broker_url, socket_timeout=1, socket_connect_timeout=1, max_retries=0
+        )
+        self._unsent: queue.SimpleQueue[str] = queue.SimpleQueue()
+        threading.Thread(target=self._send_for_ever, name="announcer", daemon=True).start()
+
+    def __call__(self, job_ids: Sequence[str]) -> None:
+        for job_id in job_ids[: max(_MOST_UNSENT - self._unsent.qsize(), 0)]:
+            self._unsent.put(job_id)
+
+    def _send_for_ever(self) -> None:
+        while True:
+            job_id = self._unsent.get()
+            try:
+                self._celery.send_task(_TASK, [job_id], queue=kind_of(job_id).queue.value)
+            except OperationalError as error:
+                log.warning("the broker is out of reach, so only sweeps find jobs: %s", error)
+                time.sleep(_BROKER_PAUSE_SECONDS)
+            if self._unsent.qsize() > 2:
+                time.sleep(_BURST_PAUSE_SECONDS)
+
+
+@contextmanager
+def start_worker(settings: Settings, database: Database) -> Iterator[None]:
+    """Work on both queues in this process until the block ends, then hand running jobs back."""
+    # The web role imports this module too, and needs none of the code that does the work.
+    from workers.github.app import GitHubApp
+    from workers.jobs.context import Services
+    from workers.jobs.shift import Shift
+
+    shift = Shift(Services(settings, database, GitHubApp(settings), settings.redactor()))
+    celery = _celery(settings.broker_url)
+    # The pool's threads look the task up in the default app.
+    celery.set_default()
+
+    @celery.task(name=_TASK, shared=False)
+    def work(job_id: str) -> None:
+        shift.work(kind_of(job_id).queue, job_id)
+
+    worker = celery.WorkController(
+        queues=[name.value for name in Queue],
+        pool_cls="threads",
+        # One thread more than there are places, so that a message is never kept waiting.
+        concurrency=shift.capacity + 1,
+        without_heartbeat=True,
+        without_mingle=True,
+        without_gossip=True,
+    )
+    threading.Thread(target=worker.start, name="celery", daemon=True).start()
+    with shift:
+        yield
