@@ -56,7 +56,8 @@ def test_v1_a_claimed_change_that_was_never_made_gives_a_comment_and_no_pull(
     assert repo.pulls == []
     assert list(repo.branches) == ["main"]
     handoff = read_handoff(issue)
-    assert (handoff["changedFiles"], handoff["verifiedEvidence"]) == ([], [])
+    assert handoff["changedFiles"] == []
+    assert handoff["verifiedEvidence"] == ["test (`python -m unittest`): 2 passed"]
     assert handoff["approvalStatus"] == "draft"
     assert len(issue.bot_comments) == 1
 

@@ -82,7 +82,7 @@ class World:
 def start_world(home, settings=None, *, model_name="scripted", role="all", **github_options):
     with ExitStack() as stack:
         github = stack.enter_context(StandInGitHub(**github_options))
-        model = stack.enter_context(ScriptedModel(model_name))
+        model = stack.enter_context(ScriptedModel(name=model_name))
         variables = {
             **github.settings(),
             **model.environment("openai"),
