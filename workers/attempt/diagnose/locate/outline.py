@@ -34,15 +34,17 @@ _PYTHON = rf"""
 _SCRIPT = rf"""
     ^(?P<indent>[ \t]*+)
     (?:(?:export|default|declare|abstract|async|public|private|protected|static|readonly
-         |override|get|set)[ ]++)*+
+         |override|get|set)[ ]++(?!\())*+
     (?: (?:function[ *]++|(?:class|interface|(?:const[ ])?enum|namespace)[ ]++)
       | type[ ]++(?=[\w$]++[ ]*+[=<])
       | (?:(?<![ \t])|(?<=^export[ ]))(?:const|let|var)[ ]++(?![\w$]++[ ]*+=[ ]*+require\()
       | (?:(?:const|let|var)[ ]++|(?:[\w$]++\.)*+)
         (?=[\w$]++[ ]*+(?::[^=\n]{{1,200}}+=|[=:])[ ]*+(?:async[ ]*+)?
-           (?:function\b|(?:\([^()\n]*+\)(?::[^=\n]{{1,200}}+)?|[\w$]++)[ ]*+=>))
+           (?:function\b|\(\r?\n[ \t]*+\w++\??[:,]
+              |(?:\([^()\n]*+\)(?::[^=\n]{{1,200}}+)?|[\w$]++)[ ]*+=>))
       | (?<=[ \t])[*\#]?(?!(?:if|for|while|switch|catch|return|function|with)\b)
-        (?=[\w$]++[ ]?(?:<[^()\n]*+)?\([^()'"`;]{{0,400}}+\)[ ]*+(?::[^;{{\n]*+)?\{{)
+        (?=[\w$]++[ ]?(?:<[^()\n]*+)?\((?:[^()'"`;]|\([^()\n]{{0,80}}+\)){{0,400}}+\)
+           [ ]*+(?::[^;{{\n]*+)?\{{)
     )
     (?P<name>[\w$]++)
     | ^[ \t]*+/\*(?s:.*?)(?:\*/|\Z)
@@ -89,11 +91,12 @@ _UNDERLINED = r"^(?P<indent>)(?P<name>[\w`][^\r\n]{0,120}+)\r?\n(?:={3,}+|-{3,}+
 _SECTIONS = r"^(?P<indent>)\[{1,2}(?P<name>[^\]\r\n]{1,120})\]"
 _KEYS = r"""^(?P<indent>(?:[ ]{2})?)"?(?P<name>\w[\w.-]{0,120}+)"?:(?=\s)"""
 
+SCRIPT_SUFFIXES = ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte")
 _PATTERNS = {
     suffix: pattern
     for suffixes, pattern in (
         ("py pyi pyx", _PYTHON),
-        ("js jsx mjs cjs ts tsx mts cts vue svelte", _SCRIPT),
+        (" ".join(SCRIPT_SUFFIXES), _SCRIPT),
         ("go", _GO),
         ("rs", _RUST),
         ("java kt cs swift scala rb php c h cc cpp hpp", _OTHER_CODE),

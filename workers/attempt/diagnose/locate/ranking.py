@@ -1,51 +1,68 @@
 """Rank a workspace's files by how likely a task is to change them."""
 
-import math
-from collections import Counter
+import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from workers.attempt.diagnose.locate.outline import Symbol, outline
-from workers.attempt.diagnose.locate.terms import count_terms
+from workers.attempt.diagnose.locate.clues import read_clues
+from workers.attempt.diagnose.locate.files import open_files
+from workers.attempt.diagnose.locate.history import open_history
+from workers.attempt.diagnose.locate.model import WEIGHTS, chances, with_imports
+from workers.attempt.diagnose.locate.outline import Symbol
+from workers.attempt.diagnose.locate.signals import Candidate, Survey
+from workers.attempt.sandbox.folders import remove_tree
+from workers.attempt.workspace.workspace import Workspace
+from workers.domain.errors import UserError
 
-if TYPE_CHECKING:
-    from workers.attempt.workspace.workspace import Workspace
+# Raise the number whenever a file or a commit would be described differently.
+_INDEX_FOLDER = "locate-1"
 
 
 @dataclass(frozen=True)
 class RankedFile:
     path: str
+    # From 0 to 1; the scores of all the files considered add up to 1.
     score: float
     symbols: tuple[Symbol, ...]
 
 
 def rank_files(
-    workspace: "Workspace", text: str, cache: Path, limit: int = 10
+    workspace: Workspace, text: str, cache: Path, limit: int = 10
 ) -> tuple[RankedFile, ...]:
     """The readable files that `text` is most likely about, best first."""
-    wanted = count_terms(text).keys()
-    entries = workspace.mirror.entries(workspace.tree)
-    paths = [path for path in workspace.files() if entries[path].mode.startswith("100")]
-    sources = dict(
-        zip(paths, workspace.mirror.read_blobs([entries[p].blob for p in paths]), strict=True)
-    )
-    found = {
-        path: wanted & count_terms(f"{path} {source.decode(errors='replace')}").keys()
-        for path, source in sources.items()
-    }
-    holders = Counter(term for terms in found.values() for term in terms)
-    scores = {
-        path: sum(math.log(1 + len(paths) / holders[term]) for term in terms)
-        for path, terms in found.items()
-    }
+    candidates = find_candidates(workspace, text, cache, limit)
+    if not candidates:
+        return ()
+    scores = chances(with_imports(candidates, WEIGHTS), WEIGHTS)
+    ranked = sorted(zip(scores, candidates, strict=True), key=lambda pair: -pair[0])
     return tuple(
-        RankedFile(
-            path,
-            scores[path],
-            tuple(s for s in outline(path, sources[path]) if wanted & count_terms(s.name).keys())[
-                :3
-            ],
-        )
-        for path in sorted(paths, key=lambda path: -scores[path])[:limit]
+        RankedFile(file.path, round(score, 4), file.symbols) for score, file in ranked[:limit]
     )
+
+
+def find_candidates(workspace: Workspace, text: str, cache: Path, at_least: int) -> list[Candidate]:
+    folder = cache / _INDEX_FOLDER
+    try:
+        return _survey(workspace, text, folder, at_least)
+    except sqlite3.DatabaseError:
+        remove_tree(folder)
+    try:
+        return _survey(workspace, text, folder, at_least)
+    except sqlite3.DatabaseError as error:
+        raise UserError(
+            f"The index in {folder} cannot be written ({error}). Check the disk's free space."
+        ) from error
+
+
+def _survey(workspace: Workspace, text: str, folder: Path, at_least: int) -> list[Candidate]:
+    entries = workspace.mirror.entries(workspace.tree)
+    paths = [path for path in workspace.files() if entries[path].is_file]
+    if not paths:
+        return []
+    clues = read_clues(text)
+    folder.mkdir(parents=True, exist_ok=True)
+    with (
+        open_files(workspace, paths, folder / "files") as files,
+        open_history(workspace.mirror, workspace.base, folder, clues) as history,
+    ):
+        return Survey(clues, paths, files, history).candidates(at_least)
