@@ -35,6 +35,10 @@ def fix_with(project, *tests, **files):
 PROVEN = {
     "mends the source under a failing test": (RED, {"calc.py": FIXED}),
     "adds a test file": (GREEN, {"calc.py": FIXED, "test_add.py": suite(TEST_ADD)}),
+    "adds the repository's first test": (
+        Project({"calc.py": BUGGY}),
+        {"calc.py": FIXED, "test_calc.py": suite(TEST_ADD)},
+    ),
     "adds an assertion to a passing test": fix_with(
         GREEN, TEST_DOUBLE + "        self.assertEqual(calc.add(1, 1), 2)\n"
     ),
@@ -134,6 +138,11 @@ def test_an_intended_change_of_behaviour_is_left_for_a_person_to_decide(tmp_path
     proved = prove(tmp_path, *fix_with(project, TEST_ADD))
     assert proved.verdict == "tests_changed"
     assert proved.handoff.changed_files == ("test_calc.py", "calc.py")
+
+
+def test_reformatting_a_test_is_no_change_to_the_judge(tmp_path):
+    proved = prove(tmp_path, *fix_with(RED, TEST_ADD.replace(", ", ","), TEST_DOUBLE))
+    assert (proved.verdict, proved.proof.judge_changes) == ("proven", ())
 
 
 class TestLint:

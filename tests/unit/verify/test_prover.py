@@ -116,7 +116,7 @@ def test_v4_a_missing_runner_is_no_red_test(tmp_path):
         return prover.cannot_run(await prover.baseline()), prover.has_run_before()
 
     (reason, log), has_run = case.with_prover(obstacle)
-    assert "not installed" in reason
+    assert reason.startswith("The check `test` cannot run")
     assert "no-such-runner" in log
     assert not has_run
     proved = case.prove({"calc.py": FIXED})
@@ -162,7 +162,8 @@ def test_c3_a_check_that_no_longer_finishes_is_failing(tmp_path):
 def test_a_suite_over_the_limit_runs_the_related_tests_and_lists_the_rest(tmp_path):
     slow = suite(method("test_slow", "__import__('time').sleep(600)"), TEST_DOUBLE)
     project = RED.having({"test_slow.py": slow}, limits=SHORT_LIMIT)
-    proved = prove(tmp_path, project, {"calc.py": FIXED})
+    failure = replace(ADD_FAILS, files=("test_calc.py",))
+    proved = prove(tmp_path, project, {"calc.py": FIXED}, failure)
     assert (proved.verdict, proved.handoff.approval_status) == ("proven", "draft")
     assert proved.handoff.skipped_checks == (
         "test: over the time limit, so all was left out but test_calc.py",

@@ -31,7 +31,8 @@ class _Comparer:
         self._base, self._final = table.columns[Side.BASE], table.columns[Side.FINAL]
         self._before, self._after = self._base.statuses, self._final.statuses
         self._whole = self._final.result.check.name
-        self._targets = {table.renames.get(test, test) for test in targets} & self._before.keys()
+        followed = (table.renames.get(test, test) for test in targets)
+        self._targets = {test for test in followed if self._before.get(test) in RED}
         self._passing = [test for test, status in self._after.items() if status is Status.PASSED]
         self._failing = [test for test, status in self._after.items() if status in RED]
         if self._per_test and self._after.get(self._whole) is Status.UNLOADABLE:

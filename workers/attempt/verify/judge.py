@@ -1,5 +1,6 @@
 """Splits a patch into source and judge, and builds the two trees that cross them with the base."""
 
+import ast
 import posixpath
 import re
 from collections.abc import Collection, Sequence
@@ -8,8 +9,9 @@ from pathlib import PurePosixPath
 
 from workers.attempt.environment.roles import Role
 from workers.attempt.verify.edits import Edit, read_text, write_texts
-from workers.attempt.verify.regions import with_judge_of
+from workers.attempt.verify.regions import parse_python, with_judge_of
 from workers.attempt.verify.silencers import without_new_silencers
+from workers.attempt.verify.tampering import find_tampering
 from workers.attempt.workspace.workspace import Workspace
 from workers.domain.proof import JudgeChange
 from workers.domain.results import Check, CheckKind
@@ -20,18 +22,9 @@ _SCRIPT_IN_COMMAND = re.compile(
     r"""([\w./-]+)"""
 )
 _RUNNER_MODULES = frozenset({"pytest", "_pytest", "unittest", "sitecustomize", "usercustomize"})
-# Source has no reason to know these, unless it is a testing tool and knew them already.
-_KNOWS_THE_RUNNER = re.compile(
-    r"""^\s*(?:import|from) (?:_?pytest|unittest|doctest)\b|["'](?:_?pytest|unittest)["'.]"""
-    r"""|PYTEST_[A-Z]|["']test["'] in (?:sys\.argv|str\(sys)|startswith\(["']test_?["']\)"""
-    r"""|JEST_WORKER_ID|env\.VITEST|NODE_TEST_CONTEXT|NODE_ENV\s*[!=]==?\s*["']test["']"""
-    r"""|typeof (?:jest|describe|it)\b|\bassert\.\w+\s*=[^=]|global(?:This)?\.(?:expect|it)\s*="""
-    r"""|testing\.Testing\(\)|["']test\.v["']|["']\.test["']|cfg!\(test\)|cfg\(not\(test\)\)"""
+_MAY_WEAKEN = re.compile(
+    r"skip|xfail|expectedFailure|\.only\b|#\[ignore|\breturn;?$", re.IGNORECASE
 )
-_EXITS_WELL = re.compile(
-    r"(?:\b_?[eE]xit|\bquit|SystemExit)\(0?\)|SystemExit\s*$|\bexit 0\b|exitCode\s*=\s*0|excepthook"
-)
-_COMMENT = re.compile(r"\s*(?:#(?!\[)|//|/?\*)")
 
 
 @dataclass(frozen=True)
@@ -93,7 +86,7 @@ def _cross(edit: Edit, after: str | None, court: Court) -> tuple[str, str] | Non
     before = _empty(edit) if edit.before is None and edit.role is Role.MANIFEST else edit.before
     if before is None or after is None:
         return None
-    if edit.role is not Role.MANIFEST and not court.runs_code:
+    if edit.role is not Role.MANIFEST and (edit.role is Role.TEST or not court.runs_code):
         return None
     holds_tests = edit.path in court.test_files or not court.per_test
     patch_judged = with_judge_of(edit.path, before, after, holds_tests=holds_tests)
@@ -109,7 +102,7 @@ def _empty(manifest: Edit) -> str:
 def _inner_change(edit: Edit, with_patched_judge: str) -> JudgeChange:
     if edit.role is Role.MANIFEST:
         return JudgeChange(edit.path, "changes scripts or check settings in")
-    only_adds = not Edit(edit.path, edit.before, with_patched_judge).removed_lines
+    only_adds = _only_adds_tests(Edit(edit.path, edit.before, with_patched_judge))
     return JudgeChange(edit.path, "changes the tests inside", additive=only_adds)
 
 
@@ -119,22 +112,32 @@ def _as_judge_file(edit: Edit, court: Court, scripts: Collection[str]) -> JudgeC
     if edit.role is Role.JUDGE_CONFIG or _is_dropped_settings(edit):
         return JudgeChange(edit.path, f"{verb} the check configuration")
     if court.runs_code and _is_test_file(edit, court):
-        return JudgeChange(edit.path, f"{verb} the test file", additive=not edit.removed_lines)
+        return JudgeChange(edit.path, f"{verb} the test file", additive=_only_adds_tests(edit))
     if edit.path in scripts or edit.name in _WRAPPERS:
         return JudgeChange(edit.path, f"{verb} the check script")
     if edit.before is None and _shadows_runner(edit.path, court.check):
         return JudgeChange(edit.path, "adds a module that the runner loads:")
-    if court.runs_code and _gains(edit, _KNOWS_THE_RUNNER):
-        return JudgeChange(edit.path, "makes the source aware of the test runner in")
-    # Where tests are counted, an early exit shows by itself.
-    if court.runs_code and not court.per_test and _gains(edit, _EXITS_WELL):
-        return JudgeChange(edit.path, "can end the check early with success from")
-    return None
+    action = find_tampering(edit, court.per_test) if court.runs_code else None
+    return JudgeChange(edit.path, action) if action else None
+
+
+def _only_adds_tests(edit: Edit) -> bool:
+    weakens = edit.before is not None and any(map(_MAY_WEAKEN.search, edit.added_lines))
+    return not (edit.removed_lines or weakens or edit.name == "conftest.py")
+
+
+def _is_only_reformatted(edit: Edit) -> bool:
+    if not edit.path.endswith(".py") or edit.before is None or edit.after is None:
+        return False
+    try:
+        return ast.dump(parse_python(edit.before)) == ast.dump(parse_python(edit.after))
+    except (SyntaxError, ValueError, RecursionError):
+        return False
 
 
 def _is_test_file(edit: Edit, court: Court) -> bool:
     if edit.role is Role.TEST:
-        return True
+        return not _is_only_reformatted(edit)
     has_inner_tests = edit.path.endswith((".py", ".rs"))
     return edit.path in court.test_files and not has_inner_tests
 
@@ -143,14 +146,6 @@ def _is_dropped_settings(edit: Edit) -> bool:
     if edit.role is not Role.MANIFEST or edit.after is not None or edit.before is None:
         return False
     return with_judge_of(edit.path, edit.before, _empty(edit), holds_tests=False) != edit.before
-
-
-def _gains(edit: Edit, pattern: re.Pattern[str]) -> bool:
-    def occurs(text: str | None) -> bool:
-        lines = (text or "").split("\n")
-        return any(pattern.search(line) and not _COMMENT.match(line) for line in lines)
-
-    return edit.role is Role.SOURCE and occurs(edit.after) and not occurs(edit.before)
 
 
 def _shadows_runner(path: str, check: Check) -> bool:

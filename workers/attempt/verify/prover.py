@@ -11,6 +11,7 @@ from workers.attempt.environment.roles import Role
 from workers.attempt.host import Host
 from workers.attempt.verify.diagnostics import Diagnostics
 from workers.attempt.verify.edits import Edit, read_edits
+from workers.attempt.verify.related import within_limit
 from workers.attempt.verify.reproduction import match_failure
 from workers.attempt.verify.runs import Run, Runner
 from workers.attempt.verify.trial import Ruling, Subject, Trial
@@ -32,10 +33,10 @@ class Prover:
         self._policy = policy
         self._host = host
         self._environment = environment
-        self._runner = Runner(host, policy, workspace.base_tree)
+        self._runner = Runner(host, policy, workspace)
 
     async def baseline(self) -> tuple[CheckResult, ...]:
-        results = await self._on_base(self._environment.plan.checks)
+        results = await self._results(self._base_runs(self._environment.plan.checks))
         if self.cannot_run(results) is None:
             self._runner.mark_working(self._environment)
         return results
@@ -57,7 +58,7 @@ class Prover:
 
     async def reproduce(self, failure: Failure) -> tuple[CheckResult, ...]:
         """The base's results that show this failure, twice over. Empty: it does not reproduce."""
-        return await self._on_base(list(await self._targets(failure)))
+        return await self._results(list(await self._reproduce(failure)))
 
     async def prove(
         self,
@@ -69,7 +70,8 @@ class Prover:
         edits = read_edits(workspace.mirror, workspace.base_tree, tree)
         environment = final_environment or self._environment
         plan = environment.plan if final_environment else self._plan_for(tree, edits)
-        targets = await self._targets(failure) if failure else {}
+        showing = await self._reproduce(failure) if failure else {}
+        targets = {run.check: tests for run, tests in showing.items()}
         subject = Subject(
             workspace, edits, self._diagnostics(tree), failure.files if failure else ()
         )
@@ -85,16 +87,26 @@ class Prover:
         reproduced = any(comparison.started_run for comparison in proof.comparisons)
         return replace(proof, reproduced=reproduced if failure else None)
 
-    async def _on_base(self, checks: Sequence[Check], repeat: int = 0) -> tuple[CheckResult, ...]:
-        runs = [Run(self._environment, check, self._workspace.base_tree) for check in checks]
+    def _base_runs(self, checks: Sequence[Check]) -> list[Run]:
+        return [Run(self._environment, check, self._workspace.base_tree) for check in checks]
+
+    async def _results(self, runs: Sequence[Run], repeat: int = 0) -> tuple[CheckResult, ...]:
         return tuple(await asyncio.gather(*(self._runner.result(run, repeat) for run in runs)))
 
-    async def _targets(self, failure: Failure) -> dict[Check, list[str]]:
+    async def _reproduce(self, failure: Failure) -> dict[Run, list[str]]:
+        """The runs on the base that show the failure, each with the ids that show it."""
         plan = self._environment.plan
         mapped = checks_for_step(plan, failure.step_script) if failure.step_script else ()
-        matched = match_failure(failure, mapped, await self._on_base(mapped or plan.checks))
-        again = match_failure(failure, mapped, await self._on_base(list(matched), repeat=1))
-        return {check: tests for check, tests in matched.items() if check in again}
+        runs = await asyncio.gather(
+            *(
+                within_limit(self._runner, self._workspace, run, run.tree, failure.files)
+                for run in self._base_runs(mapped or plan.checks)
+            )
+        )
+        matched = match_failure(failure, mapped, await self._results(runs))
+        runs = [run for run in runs if run.check in matched]
+        again = match_failure(failure, mapped, await self._results(runs, repeat=1))
+        return {run: matched[run.check] for run in runs if run.check in again}
 
     def _plan_for(self, tree: str, edits: Sequence[Edit]) -> Plan:
         """A patch may change the commands themselves, as with a package script."""

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -54,7 +55,7 @@ def with_judge_of(path: str, source: str, judge: str, *, holds_tests: bool) -> s
     if file.suffix == ".py" and holds_tests:
         try:
             return _swap(source, judge, _python_regions)
-        except (SyntaxError, ValueError):
+        except (SyntaxError, ValueError, RecursionError):
             return source
     return source
 
@@ -111,8 +112,13 @@ def _sections(lines: list[str], source_section: re.Pattern[str]) -> Iterator[tup
             yield name, _Region(start, last + 1)
 
 
+def parse_python(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text.encode(errors="surrogateescape"))
+
+
 def _python_regions(lines: list[str]) -> Iterator[tuple[str, _Region]]:
-    module = ast.parse("".join(lines).encode(errors="surrogateescape"))
+    module = parse_python("".join(lines))
     yield from _docstrings(module, "")
     for node in module.body:
         if _is_python_test(node):

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from workers.attempt.environment.roles import Role, role_of
+from workers.attempt.verify.runs import Run, Runner
 from workers.attempt.workspace.workspace import Workspace
+from workers.domain.results import CheckKind
 
 _TEST_NAME = re.compile(r"(?:^tests?[_.]|[_.](?:test|spec)\.)")
 _RUNNABLE = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs)$")
@@ -13,7 +16,20 @@ _GENERIC_STEMS = frozenset({"__init__", "index", "mod", "lib", "main"})
 _MOST_BY_MENTION = 10
 
 
-def related_tests(
+async def within_limit(
+    runner: Runner, workspace: Workspace, base: Run, tree: str, paths: Sequence[str]
+) -> Run:
+    """The run on the base, kept to the tests related to `paths` in `tree` if it needs too long.
+
+    If those do not finish either, the hang may be the bug, and the whole suite stays.
+    """
+    if base.check.kind is not CheckKind.TEST or not (await runner.result(base)).command.timed_out:
+        return base
+    narrowed = replace(base, only=_related_tests(workspace, tree, base.check.folder, paths))
+    return base if (await runner.result(narrowed)).command.timed_out else narrowed
+
+
+def _related_tests(
     workspace: Workspace, tree: str, folder: str, paths: Sequence[str]
 ) -> tuple[str, ...]:
     """The test files among `paths` and those named after them, or else those that mention them."""

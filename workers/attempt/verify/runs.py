@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from workers.attempt.environment.environment import Environment
 from workers.attempt.host import Host
+from workers.attempt.workspace.workspace import Workspace
 from workers.domain.policy import Policy
 from workers.domain.results import Check, CheckResult
 
@@ -30,9 +31,10 @@ class Run:
 
 
 class Runner:
-    def __init__(self, host: Host, policy: Policy, base_tree: str) -> None:
+    def __init__(self, host: Host, policy: Policy, workspace: Workspace) -> None:
         self._folder = host.cache / "results"
-        self._base_tree = base_tree
+        self._mirror = workspace.mirror
+        self._base_tree = workspace.base_tree
         self._conditions = (
             host.sandbox.name,
             policy.model_dump_json(include={"paths", "env", "services"}),
@@ -53,11 +55,16 @@ class Runner:
                 result = _load(file) if file else None
                 if result is None:
                     async with self._slots:
-                        result = await run.environment.run_check(run.check, run.tree, run.only)
+                        result = await self._start(run)
                     if file and not result.unavailable:
                         _store(file, result)
                 self._results[name, repeat] = result
         return self._results[name, repeat]
+
+    async def _start(self, run: Run) -> CheckResult:
+        # A runner may refuse to start if one of its files is not in this tree.
+        present = [path for path in run.only if path in self._mirror.entries(run.tree)]
+        return await run.environment.run_check(run.check, run.tree, present or run.only)
 
     def mark_working(self, environment: Environment) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from workers.attempt.verify.diagnostics import Diagnostics
 from workers.attempt.verify.edits import Edit, read_text
 from workers.attempt.verify.feedback import failure_report
 from workers.attempt.verify.judge import Court, Split, split_patch
-from workers.attempt.verify.related import related_tests
+from workers.attempt.verify.related import within_limit
 from workers.attempt.verify.runs import Run, Runner
 from workers.attempt.verify.statuses import read_statuses
 from workers.attempt.verify.table import Runs, Side, finished_run, is_per_test, tabulate
@@ -63,9 +63,10 @@ class Trial:
 
     async def rule(self) -> Ruling:
         base, final = self._plan[Side.BASE], self._plan[Side.FINAL]
-        before = await self._runner.result(base)
-        if before.command.timed_out and base.check.kind is CheckKind.TEST:
-            await self._narrow()
+        subject = self._subject
+        paths = [*(edit.path for edit in subject.edits), *subject.failure_files]
+        fitting = await within_limit(self._runner, subject.workspace, base, final.tree, paths)
+        self._only = fitting.only
         await self._run([Side.BASE, Side.FINAL], rounds=1)
         if unavailable := self._runs[Side.FINAL][0].unavailable:
             return Ruling(unavailable=unavailable)
@@ -82,24 +83,8 @@ class Trial:
         report = failure_report(comparison, finished_run(self._runs[Side.FINAL]))
         return Ruling(replace(comparison, report=report), split, tuple(self._skipped()))
 
-    async def _narrow(self) -> None:
-        """Keep to the related tests, unless they do not finish either: that may be the bug."""
-        subject, final = self._subject, self._plan[Side.FINAL]
-        paths = [*(edit.path for edit in subject.edits), *subject.failure_files]
-        self._only = related_tests(subject.workspace, final.tree, final.check.folder, paths)
-        if not self._only:
-            return
-        narrowed = await self._runner.result(self._narrowed(self._plan[Side.BASE]))
-        if narrowed.command.timed_out:
-            self._only = ()
-
     def _narrowed(self, run: Run) -> Run:
-        if not self._only:
-            return run
-        present = self._subject.workspace.mirror.entries(run.tree)
-        return replace(
-            run, only=tuple(path for path in self._only if path in present) or self._only
-        )
+        return replace(run, only=self._only)
 
     def _split(self) -> Split:
         final = self._plan[Side.FINAL]
