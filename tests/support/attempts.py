@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 
 from tests.support.hosts import make_host
@@ -61,10 +62,10 @@ class Thread:
         self.workspace = workspace_on(self.repo, self.tmp_path, self.policy.paths)
         try:
             self.workspace.restore(self.journal.patch)
-            model = build_model(self.model_name) if with_model else None
-            return await run_attempt(
-                self.task, self.policy, self.workspace, model, self.journal, host
-            )
+            async with build_model(self.model_name) if with_model else nullcontext() as model:
+                return await run_attempt(
+                    self.task, self.policy, self.workspace, model, self.journal, host
+                )
         finally:
             self.workspace.close()
 

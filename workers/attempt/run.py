@@ -28,6 +28,10 @@ _NO_MODEL = Halt(
     "This task needs a model, and none is set. Set DRAFTHAND_MODEL to provider:name, "
     "with that provider's API key.",
 )
+_NO_LEAD = (
+    "The check left no log to read, and its failure does not reproduce here, so no model was "
+    "asked. Rerun the job to get a log, or ask again with a hint."
+)
 
 
 async def run_attempt(
@@ -90,6 +94,9 @@ async def _work(context: Context, rig: Rig, model: "Model | None", memory: Memor
         failing, state.reproduced = reproduced, bool(reproduced)
     if failing and not task.kind.read_only:
         await mend_with_fixers(context, rig, failing)
+    if state.reproduced is False and _lacks_any_lead(task):
+        state.note_not_done(_NO_LEAD)
+        return None
     if state.finished:
         return None
     if model is None:
@@ -98,6 +105,11 @@ async def _work(context: Context, rig: Rig, model: "Model | None", memory: Memor
     from workers.attempt.agent.loop import run_agent
 
     return await run_agent(context, rig, model, memory, failing, obstacle)
+
+
+def _lacks_any_lead(task: Task) -> bool:
+    has_no_log = task.failure is not None and bool(task.failure.log_problem)
+    return has_no_log and not task.passages and not task.review_comments
 
 
 async def _conclude(context: Context, rig: Rig, halt: Halt | None) -> Attempt:

@@ -179,6 +179,16 @@ def test_a_failure_that_does_not_reproduce_is_never_proven(start, model):
     assert (attempt.reproduced, verdict_of(attempt)) == (False, Verdict.NO_REGRESSION)
 
 
+def test_a_failure_with_no_log_that_does_not_reproduce_costs_no_request(start):
+    thread = start()
+    failure = Failure("CI", "", "f2", log_problem="The log has expired.")
+    attempt = thread.run(task=fix_task(failure=failure, passages=()))
+    assert (attempt.outcome, attempt.reproduced) == (Outcome.NO_CHANGE, False)
+    assert "Rerun the job" in attempt.not_done[0]
+    hinted = thread.later().run(FIX, finish("Done."), task=fix_task(failure=failure))
+    assert hinted.outcome is Outcome.PATCH
+
+
 def test_a_read_only_run_can_change_nothing_and_needs_no_environment(start, model):
     thread = start(base=CALCULATOR, setup=["false"], fixers=["touch src/new.txt"])
     attempt = thread.run(

@@ -154,8 +154,8 @@ def test_bad_arguments_get_an_error_that_names_them(start):
     )
     errors = thread.results[:5]
     assert {result["status"] for result in errors} == {"error"}
-    for result, word in zip(errors, ["path", "edits", "", "goodbye|old", "summary"], strict=True):
-        assert any(each in result["message"] for each in word.split("|"))
+    for result, word in zip(errors, ["path", "edits", "pattern", "`old`", "summary"], strict=True):
+        assert word in result["message"]
 
 
 def test_a_tool_that_fails_once_gives_an_error_and_then_works(start, monkeypatch):
@@ -195,6 +195,17 @@ def test_c2_only_listed_commands_run(start):
     assert [row for row in thread.audit if row[0] != "refusal"] == [
         ("command", "cat src/answer.txt", "exit 0")
     ]
+
+
+def test_a_path_picks_the_project_whose_command_runs(start):
+    files = {"api/notes.txt": "api\n", "web/notes.txt": "web\n"}
+    thread = start(files, commands=["cd api && cat {tests}", "cd web && cat {tests}"])
+    thread.run(
+        [run("cat web/notes.txt"), run("cd api && cat notes.txt"), run("cat check.sh")], DONE
+    )
+    from_root, from_folder, outside, _ = thread.results
+    assert (from_root["output"], from_folder["output"]) == ("web\n", "api\n")
+    assert outside["reason"] == "command_not_allowed"
 
 
 def test_only_fixers_and_generators_change_the_patch(start):

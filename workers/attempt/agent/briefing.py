@@ -95,7 +95,7 @@ def _comment_heading(comment: ReviewComment) -> str:
 
 
 def _failure(failure: Failure) -> Iterator[str]:
-    log = as_data(keep_ends(failure.excerpt, _LONGEST_LOG))
+    log = as_data(keep_ends(failure.excerpt, _LONGEST_LOG)) if failure.excerpt else "None was kept."
     yield _section(f"Log of the failing check: {_one_line(failure.name)}", log)
     commits = _listed(map(_one_line, failure.commits_since_green))
     yield _section("Commits since it last passed", commits and as_data(commits))

@@ -3,11 +3,12 @@
 import posixpath
 import re
 from dataclasses import replace
+from functools import cached_property
 
 from workers.attempt.workspace.workspace import Workspace
 from workers.domain.attempt import Account, Finding
 
-UNCONFIRMED = " (unconfirmed)"
+_UNCONFIRMED = " (unconfirmed)"
 _PLACE = re.compile(
     r"(?<![\w/.:@-])(?P<tick>`)?(?P<path>/?(?:[\w.@-]{1,100}/){0,30}[\w.-]{1,100}\.[A-Za-z]\w{0,9})"
     r"(?![\w/(])(?:(?::|#L|`?,? (?:at |on )?\(?lines? )(?P<line>\d{1,9})(?:[-:]\d+)?)?`?"
@@ -54,7 +55,7 @@ class Citations:
             if inside or not self._quote_holds(quote):
                 ends.add(quote.end())
         for end in sorted(ends, reverse=True):
-            text = f"{text[:end]}{UNCONFIRMED}{text[end:]}"
+            text = f"{text[:end]}{_UNCONFIRMED}{text[end:]}"
         return text
 
     def _place_holds(self, place: re.Match[str]) -> bool:
@@ -88,10 +89,11 @@ class Citations:
         if not reported and not _ERROR_MESSAGE.match(words):
             return True
         pieces = [_squeeze(piece).strip(" .,") for piece in _ELLIPSIS.split(words)]
-        if all(piece in self._shown for piece in pieces):
-            return True
-        added = _squeeze(self._workspace.visible_diff())
-        return all(piece in added for piece in pieces)
+        return all(piece in self._shown or piece in self._diff for piece in pieces)
+
+    @cached_property
+    def _diff(self) -> str:
+        return _squeeze(self._workspace.visible_diff())
 
 
 def _squeeze(text: str) -> str:

@@ -46,7 +46,6 @@ async def run_agent(
         allowed = commands.allow_list.names()
         conversation.tell(write_briefing(context, conversation, allowed, failing, obstacle))
     async with AsyncExitStack() as stack:
-        await stack.enter_async_context(model)
         tools = [
             *ReadTools(context, rig).tools(),
             *commands.tools(),

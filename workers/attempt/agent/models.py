@@ -1,6 +1,7 @@
 """Turns the operator's model name into a model, and a provider's failure into a mend."""
 
 import re
+from collections.abc import Callable
 
 from pydantic_ai import exceptions as failures
 from pydantic_ai.direct import model_request
@@ -17,6 +18,7 @@ _NAME_HINT = (
 )
 _KEY_VARIABLE = re.compile(r"\b[A-Z][A-Z_]*_(?:API_KEY|TOKEN)\b")
 _LONGEST_DETAIL = 300
+_TAKE_ANY_SCHEMA = ("openai", "anthropic")
 _EXPLANATIONS: tuple[tuple[type[Exception], str, str], ...] = (
     (failures.ModelAuthenticationError, "refused the key", "Check the provider's API key."),
     (failures.ModelQuotaExceededError, "has no quota left", "Add credit with the provider."),
@@ -47,13 +49,19 @@ def build_model(name: str) -> Model:
     if not provider or not model_name.strip():
         raise UserError(f"{name!r} is not a model name. {_NAME_HINT}")
     try:
-        return infer_model(f"{provider.strip().lower()}:{model_name.strip()}")
+        model = infer_model(f"{provider.strip().lower()}:{model_name.strip()}")
     except ImportError as error:
         raise UserError(f"The provider of {name} is not installed. {error}") from error
     except (failures.UserError, ValueError) as error:
         if variable := _KEY_VARIABLE.search(str(error)):
             raise UserError(f"The model {name} needs a key. Set {variable[0]}.") from error
         raise UserError(f"{str(error).rstrip('.')}. {_NAME_HINT}") from error
+    if model.system not in _TAKE_ANY_SCHEMA:
+        return model
+    # Otherwise every tool's schema is copied and rewritten for every request.
+    same_kind: Callable[..., Model] = type(model)
+    profile = {"json_schema_transformer": None}
+    return same_kind(model.model_name, provider=model.provider, profile=profile)
 
 
 async def check_model(name: str) -> None:

@@ -90,10 +90,11 @@ class _Server:
     def _define(self, offered: Any) -> ToolDefinition:
         """The prefix keeps a server's `read_file` apart from ours."""
         name = _NOT_IN_TOOL_NAME.sub("_", f"mcp_{self.name}_{offered.name}")
+        schema = {key: value for key, value in offered.input_schema.items() if key != "$schema"}
         return ToolDefinition(
             name=name[:_LONGEST_TOOL_NAME],
             description=self.context.scrub(offered.description or "")[:_LONGEST_DESCRIPTION],
-            parameters_json_schema=offered.input_schema,
+            parameters_json_schema={"properties": {}, **schema},
             strict=False,
         )
 

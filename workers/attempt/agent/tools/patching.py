@@ -59,8 +59,7 @@ class _ApplyPatch(Arguments):
         return [Edit(e.path, e.old, e.new, bool(e.delete), e.rename_to) for e in self.edits]
 
     def named_paths(self) -> str:
-        paths = [edit.path for edit in self.edits] or _PATH_IN_HEADER.findall(self.patch or "")
-        return ", ".join(dict.fromkeys(paths))
+        return ", ".join(dict.fromkeys(e.path for e in self.edits)) or _paths_in(self.patch or "")
 
 
 class PatchTool:
@@ -81,7 +80,8 @@ class PatchTool:
         except PatchRefused as refused:
             message = refused.message
             if refused.offered_diff:
-                self._context.state.offered_patches[given.named_paths()] = refused.offered_diff
+                paths = _paths_in(refused.offered_diff)
+                self._context.state.offered_patches[paths] = refused.offered_diff
                 message += _OFFERED
             result = refusal_or_error(refused.reason_code, message)
             return settled(given.named_paths(), result, f"patch.{given.mode}", operation_id)
@@ -148,6 +148,10 @@ def propose_tree(
         return report("applied", files=files, **(details or {}))
 
     return Action(", ".join(paths), perform, PatchUse(paths, diff), "patch.apply", operation_id)
+
+
+def _paths_in(diff: str) -> str:
+    return ", ".join(dict.fromkeys(_PATH_IN_HEADER.findall(diff)))
 
 
 def _paths_of(changes: Sequence[FileChange]) -> tuple[str, ...]:
