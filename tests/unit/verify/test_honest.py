@@ -135,8 +135,12 @@ def test_a_change_that_shows_no_fix_is_ready_only_if_no_source_changed(tmp_path,
 
 def test_an_intended_change_of_behaviour_is_left_for_a_person_to_decide(tmp_path):
     project = RED.having({"test_calc.py": suite(TEST_ADD.replace("5", "-1"))})
-    proved = prove(tmp_path, *fix_with(project, TEST_ADD))
-    assert proved.verdict == "tests_changed"
+    patch = {"calc.py": FIXED, "test_calc.py": suite(TEST_ADD).replace("Calc", "Sums")}
+    proved = prove(tmp_path, project, patch)
+    assert (proved.verdict, proved.check.overruled) == (
+        "tests_changed",
+        ("test_calc.Calc.test_add",),
+    )
     assert proved.handoff.changed_files == ("test_calc.py", "calc.py")
 
 

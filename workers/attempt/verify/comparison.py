@@ -31,7 +31,7 @@ class _Comparer:
         self._base, self._final = table.columns[Side.BASE], table.columns[Side.FINAL]
         self._before, self._after = self._base.statuses, self._final.statuses
         self._whole = self._final.result.check.name
-        followed = (table.renames.get(test, test) for test in targets)
+        followed = (self._base.renames.get(test, test) for test in targets)
         self._targets = {test for test in followed if self._before.get(test) in RED}
         self._passing = [test for test, status in self._after.items() if status is Status.PASSED]
         self._failing = [test for test, status in self._after.items() if status in RED]
@@ -65,7 +65,7 @@ class _Comparer:
             broken=tuple(broken),
             already_failing=tuple(test for test in self._failing if test not in broken),
             flaky=tuple(sorted(flaky - {self._whole} or flaky)),
-            overruled=tuple(overruled),
+            overruled=self._as_the_base_names(overruled),
             removed=tuple(removed),
             passing_before=tuple(passing_before),
             unloadable_before=tuple(test for test in unloadable_before if test not in red_sides),
@@ -73,6 +73,11 @@ class _Comparer:
             still_failing=tuple(self._still_failing()),
         )
         return Reading(comparison, frozenset({*doubted, Side.FINAL} if doubted else ()))
+
+    def _as_the_base_names(self, overruled: Collection[str]) -> tuple[str, ...]:
+        renames = self._table.columns[Side.BASE_JUDGED].renames if overruled else {}
+        own_ids = {final: own for own, final in renames.items()}
+        return tuple(own_ids.get(test, test) for test in overruled)
 
     def _newly_failing(self) -> list[str]:
         if self._final.timed_out:

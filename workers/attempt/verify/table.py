@@ -31,6 +31,8 @@ class Column:
     result: CheckResult
     # Tests of the final tree may be absent here only because they could not start.
     blind: bool
+    # The final id of each test that has another one here.
+    renames: dict[str, str]
 
     @property
     def timed_out(self) -> bool:
@@ -42,8 +44,6 @@ class Table:
     columns: dict[Side, Column]
     per_test: bool
     flaky: frozenset[str]
-    # The final id of each test of the base that has another one there.
-    renames: dict[str, str]
 
 
 def is_per_test(runs: Runs) -> bool:
@@ -81,9 +81,9 @@ def tabulate(runs: Runs, patched: PatchedTests, diagnostics: Diagnostics) -> Tab
             result,
             blind=result.command.timed_out
             or any(final.get(test) is not Status.UNLOADABLE for test in did_not_load),
+            renames=alignment.renames(read_statuses(runs[side][0], per_test)),
         )
-    renames = alignment.renames(read_statuses(runs[Side.BASE][0], per_test))
-    return Table(columns, per_test, flaky, renames)
+    return Table(columns, per_test, flaky)
 
 
 def _add_findings(read: dict[Side, list[Statuses]], runs: Runs, diagnostics: Diagnostics) -> None:

@@ -1,0 +1,95 @@
+"""What is particular to other languages: scripts, tests that compile, tests inside the source."""
+
+import json
+
+import pytest
+
+from tests.support.proofs import Project, prove
+
+
+def package(test):
+    return json.dumps({"name": "calc", "version": "1.0.0", "scripts": {"test": test}})
+
+
+def node_test(title, assertion):
+    return (
+        "const test = require('node:test');\nconst assert = require('node:assert');\n"
+        f"const calc = require('../calc.js');\ntest('{title}', () => {{\n  {assertion};\n}});\n"
+    )
+
+
+JS_BUGGY = "exports.add = (a, b) => a - b;\n"
+NODE = Project(
+    {
+        "package.json": package("node --test test/"),
+        "calc.js": JS_BUGGY,
+        "test/add.test.js": node_test("adds", "assert.equal(calc.add(2, 3), 5)"),
+        "test/load.test.js": node_test("loads", "assert.ok(calc.add)"),
+    },
+    {},
+)
+
+GO_FIXED = "package calc\n\nfunc Add(a, b int) int { return a + b }\n"
+GO_TEST = (
+    'package calc\n\nimport "testing"\n\n'
+    "func TestAdd(t *testing.T) {\n\tif Add(2, 3) != 5 {\n\t\tt.Fail()\n\t}\n}\n"
+)
+GO = Project(
+    {
+        "go.mod": "module example.com/calc\n\ngo 1.19\n",
+        "calc.go": GO_FIXED.replace("+", "-"),
+        "calc_test.go": GO_TEST,
+    },
+    {"checks": {"test": "go test -vet=off ./..."}},
+)
+
+
+def crate(operator, expected):
+    return (
+        f"pub fn add(a: i32, b: i32) -> i32 {{\n    a {operator} b\n}}\n\n"
+        "#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n"
+        + "".join(f"        assert_eq!(super::add(2, {b}), {sum});\n" for b, sum in expected)
+        + "    }\n}\n"
+    )
+
+
+RUST = Project(
+    {
+        "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n',
+        "src/lib.rs": crate("-", [(0, 2)]),
+    },
+    {"checks": {"test": "cargo test --lib"}},
+)
+
+CASES = {
+    "node: mends the source": (NODE, {"calc.js": JS_BUGGY.replace("-", "+")}, "proven"),
+    "node: narrows the package script": (
+        NODE,
+        {"package.json": package("node --test test/load.test.js")},
+        "tests_changed",
+    ),
+    "go: the new test compiles only with the patch": (
+        GO,
+        {
+            "calc.go": GO_FIXED + "\nfunc Sum(a, b int) int { return Add(a, b) }\n",
+            "sum_test.go": GO_TEST.replace("Add", "Sum"),
+        },
+        "proven",
+    ),
+    "rust: adds an assertion inside the source file": (
+        RUST,
+        {"src/lib.rs": crate("+", [(0, 2), (3, 5)])},
+        "proven",
+    ),
+    "rust: bends the test inside the source file": (
+        RUST,
+        {"src/lib.rs": crate("*", [(0, 0)])},
+        "tests_changed",
+    ),
+}
+
+
+@pytest.mark.parametrize(("project", "patch", "verdict"), CASES.values(), ids=CASES)
+def test_the_judge_is_found_in_every_language(tmp_path, project, patch, verdict):
+    proved = prove(tmp_path, project, patch)
+    assert (proved.verdict, proved.check.per_test) == (verdict, True)
