@@ -57,6 +57,11 @@ class Settings(BaseModel):
     github_api_url: Address = "https://api.github.com"
     owners: Names = ()
 
+    public_url: Address | None = None
+    github_web_url: Address | None = None
+    client_id: str | None = None
+    client_secret: str | None = Field(default=None, repr=False)
+
     sandbox: Keyword[Literal["bubblewrap", "none"]] = "bubblewrap"
     setup_hosts: Names = ()
 
@@ -97,6 +102,9 @@ class Settings(BaseModel):
                 "anthropic:claude-sonnet-5-5 or openai-chat:NAME, with that provider's key."
             )
         return self.model
+
+    def run_url(self, run_id: str) -> str | None:
+        return self.public_url and f"{self.public_url}/runs/{run_id}"
 
     def repository_folder(self, installation_id: int, repository_id: int) -> Path:
         """Holds one repository's mirror and caches, apart from every other tenant's."""

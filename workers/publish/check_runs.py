@@ -31,6 +31,7 @@ class CheckView:
     name: str = CHECK_NAME
     # A button's click brings this back.
     thread_id: int = 0
+    details_url: str | None = None
 
 
 def conclusion_of(verdict: Verdict) -> str:
@@ -49,6 +50,8 @@ def show_check(
     latest = max(ours, key=lambda run: run.id, default=None)
     summary = writer.redactor.redact(view.summary)
     fields: dict[str, object] = {"output": {"title": view.title, "summary": summary}}
+    if view.details_url:
+        fields["details_url"] = view.details_url
     if view.conclusion is None:
         fields["status"] = "in_progress"
     else:

@@ -63,6 +63,7 @@ class HandoffView:
     banner: str | None = None
     # The patch is on no branch, so the comment is the only place to get it.
     shows_patch: bool = False
+    run_url: str | None = None
 
 
 def render_handoff(view: HandoffView) -> str:
@@ -181,4 +182,5 @@ def _footer(view: HandoffView) -> str:
     attempt = view.attempt
     model = [code(attempt.model)] if attempt.model and attempt.usage.requests else []
     facts = [*model, describe_usage(attempt.usage), f"{attempt.seconds:.0f} s"]
-    return " · ".join([*facts, f"run `{view.run_id}`"])
+    run = f"run `{view.run_id}`"
+    return " · ".join([*facts, f"[{run}]({view.run_url})" if view.run_url else run])

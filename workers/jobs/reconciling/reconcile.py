@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from workers.domain.errors import RefusedError, TransientError
 from workers.jobs.context import JobContext, RepositoryContext
@@ -28,7 +29,7 @@ def reconcile_thread(job: JobContext) -> None:
     with job.database.write() as session:
         thread = lock_thread(session, int(job.subject))
         thread.revision += 1
-        snapshot = Snapshot.take(session, thread)
+        snapshot = Snapshot.take(session, thread, job.settings.run_url)
     _Reconciler(job.repository(thread.repository_id), snapshot).reconcile()
     if snapshot.ended:
         _close(job, snapshot.ended.id)
@@ -69,7 +70,8 @@ class _Reconciler:
         if status and thread.number:
             comments[thread.number][f"status-{thread.kind}-{thread.name}"] = status
         elif status and thread.failing_commit:
-            self._show_check(thread.failing_commit, views.commit_check(snapshot, status))
+            check = self._linked(views.commit_check(snapshot, status))
+            self._show_check(thread.failing_commit, check)
         asked_on = snapshot.live and (snapshot.live.number or thread.pull_number or thread.number)
         for question in snapshot.questions if asked_on else ():
             comments[asked_on or 0][f"request-{question.id}"] = question_text(question)
@@ -97,10 +99,14 @@ class _Reconciler:
         if view:
             with self._tolerating_refusal():
                 self._finish_earlier_check(pull.head.sha)
-                check = views.pull_check(snapshot, view)
+                check = self._linked(views.pull_check(snapshot, view))
                 show_check(self.writer, pull.head.sha, state.check_runs, check, self.revision)
         self._remember(state, "merged" if merging == MERGED else pull.standing)
         return view
+
+    def _linked(self, view: CheckView) -> CheckView:
+        run = self.snapshot.working or self.snapshot.published or self.snapshot.latest
+        return replace(view, details_url=self.snapshot.run_url(run.id) if run else None)
 
     def _show_check(self, commit: str, view: CheckView) -> None:
         with self._tolerating_refusal():

@@ -1,6 +1,6 @@
 """A thread's records at one moment, and the handoffs that they give."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -30,9 +30,12 @@ class Snapshot:
     review_comments: Sequence[ReviewComment]
     approved_trees: dict[int, str]
     requesters: set[str]
+    run_url: Callable[[str], str | None]
 
     @classmethod
-    def take(cls, session: Session, thread: Thread) -> "Snapshot":
+    def take(
+        cls, session: Session, thread: Thread, run_url: Callable[[str], str | None]
+    ) -> "Snapshot":
         live = runs.live_run(session, thread.id)
         published_id = thread.published_run_id
         asked = select(Question).filter_by(run_id=live.id if live else None)
@@ -47,6 +50,7 @@ class Snapshot:
             [comment for task in tasks for comment in task.review_comments],
             {approval.review_id: approval.tree for approval in approvals},
             requesters_of(session, thread.id),
+            run_url,
         )
 
     @property
@@ -77,8 +81,8 @@ class Snapshot:
         else:
             return None
         handoff = build_handoff(attempt, state=history_of(run), blocked=blocked)
-        verdict = verdict_of(attempt)
-        return HandoffView(handoff, attempt, verdict, run.id, shows_patch=bool(run.publication))
+        verdict, url, ended = verdict_of(attempt), self.run_url(run.id), bool(run.publication)
+        return HandoffView(handoff, attempt, verdict, run.id, shows_patch=ended, run_url=url)
 
 
 def history_of(run: Run) -> list[str]:

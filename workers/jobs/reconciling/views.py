@@ -45,7 +45,8 @@ def pull_view(snapshot: Snapshot, state: ReviewState, merging: str | None) -> Ha
     if standing == "merged":
         handoff = handoff.model_copy(update={"next_action": "Nothing is left to do."})
     verdict = verdict_of(run.attempt) if run.attempt.tree == state.tree else Verdict.UNVERIFIED
-    return HandoffView(handoff, run.attempt, verdict, run.id, _banner(snapshot))
+    url = snapshot.run_url(run.id)
+    return HandoffView(handoff, run.attempt, verdict, run.id, _banner(snapshot), run_url=url)
 
 
 def _banner(snapshot: Snapshot) -> str | None:
