@@ -28,13 +28,14 @@ from workers.attempt.workspace.local import LocalRepository
 from workers.attempt.workspace.mirror import Mirror
 from workers.attempt.workspace.rules import PathRules
 from workers.attempt.workspace.workspace import Workspace
+from workers.domain.errors import UserError
 from workers.domain.policy import Paths
 
 RIDGE = 1.0
 NEWTON_STEPS = 12
 # A commit's message stands in for an issue only roughly.
 COMMIT_WEIGHT = 0.25
-COMMITS_PER_PROJECT = 80
+COMMITS_PER_PROJECT = 50
 DEPTHS = (1, 3, 5, 10)
 
 
@@ -78,7 +79,12 @@ def measure(cases: Sequence[Case], mirror: Mirror, work: Path) -> Iterator[Measu
     for case in sorted(cases, key=lambda c: mirror.git.line("log", "-1", "--format=%ct", c.base)):
         kept = work / "signals" / hashlib.sha256(f"{case.base}{case.text}".encode()).hexdigest()
         if not kept.exists():
-            with closing(Workspace(mirror, case.base, PathRules(Paths()), work)) as workspace:
+            try:
+                workspace = Workspace(mirror, case.base, PathRules(Paths()), work)
+            except UserError as error:
+                print(f"Left out {case.project} at {case.base}: {error}")
+                continue
+            with closing(workspace):
                 found = find_candidates(workspace, case.text, work / case.project, max(DEPTHS))
             kept.write_bytes(pickle.dumps(found))
         yield case, pickle.loads(kept.read_bytes())

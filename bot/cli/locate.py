@@ -23,6 +23,6 @@ def locate(
     if not files:
         print("HEAD holds no file that may be read. Commit some, or widen `paths.read`.")
     for file in files:
-        print(f"{file.score:6.1%}  {file.path}")
+        print(f"{file.score:6.1%}  {file.path if file.path.isprintable() else repr(file.path)}")
         for symbol in file.symbols:
             print(f"{'':10}{symbol.name}:{symbol.line}")

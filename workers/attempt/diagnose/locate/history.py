@@ -3,10 +3,11 @@
 import heapq
 import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, KeysView, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import compress, count
 from pathlib import Path
 
 from workers.attempt.diagnose.locate.clues import Clues
@@ -40,7 +41,7 @@ class History:
     def similar_votes(self) -> dict[str, float]:
         """The commits whose messages are most like the task vote for their files."""
         likeness = self._likeness.__getitem__
-        ages = heapq.nlargest(_SIMILAR_COMMITS, range(len(self._lineage)), key=likeness)
+        ages = heapq.nlargest(_SIMILAR_COMMITS, compress(count(), self._likeness), key=likeness)
         return self._votes({age: likeness(age) ** 3 for age in ages}, sharing=1)
 
     def cited_votes(self) -> dict[str, float]:
@@ -52,15 +53,15 @@ class History:
             )
         return self._votes(dict.fromkeys(sorted(ages)[:_SIMILAR_COMMITS], 1.0), sharing=0.5)
 
-    def commits_of(self, path: str) -> Collection[int]:
+    def commits_of(self, path: str) -> KeysView[int]:
         return self._view.counts(_TOUCHES + path).keys()
 
     def best_likeness(self, path: str) -> float:
-        return max((self._likeness[age] for age in self.commits_of(path)), default=0)
+        return max(map(self._likeness.__getitem__, self.commits_of(path)), default=0)
 
     def title_match(self, path: str) -> float:
         """BM25 of the title against all the messages of a file's commits."""
-        ages = self._view.counts(_TOUCHES + path).keys()
+        ages = self.commits_of(path)
         damping = 0.3 + 0.9 * len(ages) / _TYPICAL_COMMITS_PER_FILE
         shared = {term: len(ages & self._view.counts(term).keys()) for term in self._clues.title}
         return sum(self._view.rarity(t) * times / (times + damping) for t, times in shared.items())
@@ -70,7 +71,7 @@ class History:
 
     def changed_together(self, path: str, other: str) -> float:
         """The share of `other`'s commits that touched `path`, doubted where they are few."""
-        others = self._view.counts(_TOUCHES + other).keys()
+        others = self.commits_of(other)
         return len(others & self.commits_of(path)) / (len(others) + 3)
 
     def _votes(self, weights: dict[int, float], sharing: float) -> dict[str, float]:
@@ -115,7 +116,7 @@ def _describe(mirror: Mirror, lineage: Sequence[bytes], ages: Sequence[int]) -> 
         if not 0 < len(paths) <= _MAX_PATHS:
             yield Document(0)
             continue
-        terms: Counter[str] = count_terms(message[:_MESSAGE_CHARACTERS])
+        terms = count_terms(message[:_MESSAGE_CHARACTERS])
         length = terms.total()
         terms.update([*re.findall(r"#\d{1,9}", message), *(_TOUCHES + path for path in paths)])
         main = main_files(paths)

@@ -59,7 +59,10 @@ class View:
         self._counts: dict[str, dict[int, int]] = {}
         self.lengths = [row[1] for row in rows]
         self.kinds = [row[2] for row in rows]
-        self._damping = damping_for(self.lengths)
+        slope = _SATURATION * _LENGTH_WEIGHT * len(rows) / (sum(self.lengths) or 1)
+        floor = _SATURATION * (1 - _LENGTH_WEIGHT)
+        # For each document, the count at which a term earns half its worth.
+        self._damping = [floor + slope * length for length in self.lengths]
 
     def counts(self, term: str) -> Mapping[int, int]:
         """How often each document that holds the term does so."""
@@ -93,19 +96,8 @@ class View:
         return record
 
 
-def damping_for(lengths: Sequence[int]) -> list[float]:
-    """BM25's constant for each document: the count at which a term earns half its worth."""
-    slope = _SATURATION * _LENGTH_WEIGHT * len(lengths) / (sum(lengths) or 1)
-    floor = _SATURATION * (1 - _LENGTH_WEIGHT)
-    return [floor + slope * length for length in lengths]
-
-
-@contextmanager
-def connect(path: Path) -> Iterator[sqlite3.Connection]:
-    with closing(sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None)) as database:
-        # Only a power cut can then damage the file, and a damaged index is built again.
-        database.execute("PRAGMA synchronous = OFF")
-        yield database
+def connect(path: Path) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None))
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The repository's files that a task names, under whatever folder or address it gives."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -22,10 +21,11 @@ def find_mentions(places: Iterable[tuple[str, int]], paths: Sequence[str]) -> Me
         by_name[path[path.rfind("/") + 1 :]].append(position)
     mentions = Mentions()
     for place, line in places:
-        parts = [part for part in re.split(r"[/\\]", place.rstrip(".")) if part.strip(".")]
+        parts = place.rstrip(".").replace("\\", "/").split("/")
         # A file called `test` or `build` is not meant by that word.
-        if not parts or (len(parts) == 1 and parts[0].isalpha() and parts[0].islower()):
+        if parts[-1] not in by_name or (len(parts) == 1 and parts[0].isalpha() and place.islower()):
             continue
+        parts = [part for part in parts if part.strip(".")]
         found = _closest(parts, {position: paths[position] for position in by_name[parts[-1]]})
         for position in found:
             if line and len(found) == 1:

@@ -84,12 +84,12 @@ _OTHER_CODE = rf"""
 """
 
 _MARKDOWN = r"""
-    ^(?P<indent>)\#{1,6}[ ]++(?P<name>[^\r\n]{1,120})
+    ^(?P<indent>)\#{1,6}[ ]++(?P<name>[^\x00-\x1f]++)
     | ^```(?s:.*?)(?:^```|\Z)
 """
-_UNDERLINED = r"^(?P<indent>)(?P<name>[\w`][^\r\n]{0,120}+)\r?\n(?:={3,}+|-{3,}+|~{3,}+)\r?$"
-_SECTIONS = r"^(?P<indent>)\[{1,2}(?P<name>[^\]\r\n]{1,120})\]"
-_KEYS = r"""^(?P<indent>(?:[ ]{2})?)"?(?P<name>\w[\w.-]{0,120}+)"?:(?=\s)"""
+_UNDERLINED = r"^(?P<indent>)(?P<name>[\w`][^\x00-\x1f]*+)\r?\n(?:={3,}+|-{3,}+|~{3,}+)\r?$"
+_SECTIONS = r"^(?P<indent>)\[{1,2}(?P<name>[^\]\x00-\x1f]++)\]"
+_KEYS = r"""^(?P<indent>(?:[ ]{2})?)"?(?P<name>\w[\w.-]*+)"?:(?=\s)"""
 
 SCRIPT_SUFFIXES = ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte")
 _PATTERNS = {
@@ -108,6 +108,7 @@ _PATTERNS = {
     for suffix in suffixes.split()
 }
 _MAX_DEPTH = 3
+_NAME_CHARACTERS = 120
 
 
 def outline(path: str, source: bytes) -> tuple[Symbol, ...]:
@@ -129,8 +130,8 @@ def outline_text(suffix: str, text: str) -> tuple[Symbol, ...]:
         indent = len(match["indent"])
         while owners and owners[-1][0] >= indent:
             owners.pop()
-        receiver = match.groupdict().get("owner")
-        owners.append((indent, ".".join(filter(None, (receiver, match["name"].strip())))))
+        name = ".".join(filter(None, (match.groupdict().get("owner"), match["name"].strip())))
+        owners.append((indent, name[:_NAME_CHARACTERS]))
         line += text.count("\n", counted_to, match.start())
         counted_to = match.start()
         symbols.append(Symbol(".".join(name for _, name in owners[-_MAX_DEPTH:]), line))

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -52,7 +52,11 @@ class Candidate:
 
 
 class Survey:
-    """One task against one tree. Files are known by their position in `paths`."""
+    """One task against one tree. Files are known by their position in `paths`.
+
+    Source is expected to change, as is a file that the task names or whose kind it asks for.
+    Signals are scaled to about 0..1, so that their weights can be compared.
+    """
 
     def __init__(self, clues: Clues, paths: Sequence[str], files: View, history: History) -> None:
         self._clues = clues
@@ -69,10 +73,11 @@ class Survey:
         shortlist = self._shortlist(broad, at_least)
         digests = [Digest.load(self._files.record(position)) for position in shortlist]
         matches = self._match_sections(shortlist, digests)
+        tests = self._best_tests(broad["text"])
         relative = {
             "functions": [match.body for match in matches],
             "function_name": [match.name for match in matches],
-            **self._history_signals(shortlist, self._best_tests(broad["text"])),
+            **self._history_signals(shortlist, tests),
         }
         expected = [self._expected[position] for position in shortlist]
         columns = {
@@ -80,7 +85,7 @@ class Survey:
             **{name: _scaled(column, expected) for name, column in relative.items()},
             **self._verbatim_signals(digests),
         }
-        tested = {subject_of(path): w for path, w in reversed(self._best_tests(broad["text"]))}
+        tested = {subject_of(path): weight for path, weight in reversed(tests)}
         return [
             Candidate(
                 self._paths[position],
@@ -98,9 +103,7 @@ class Survey:
         relative = {
             "text": files.scores(clues.weights),
             "title": files.scores(clues.title),
-            "path": self._sparse_scores(
-                (IN_PATH + term, weight) for term, weight in clues.weights.items()
-            ),
+            "path": self._path_scores(),
             "definition_words": files.scores(clues.title, IN_DEFINITION),
             "defines": self._definers(),
             "similar_commits": [similar.get(path, 0) ** 0.5 for path in self._paths],
@@ -110,9 +113,7 @@ class Survey:
                 {at: min(1, cited[path]) for at, path in enumerate(self._paths) if path in cited}
             ),
             "named": self._column(mentions.named),
-            "located": self._column(
-                dict.fromkeys(mentions.lines, len(mentions.lines) ** -0.5 if mentions.lines else 0)
-            ),
+            "located": self._column({at: len(mentions.lines) ** -0.5 for at in mentions.lines}),
         }
 
     def _column(self, values: Mapping[int, float]) -> list[float]:
@@ -121,11 +122,11 @@ class Survey:
             column[position] = value
         return column
 
-    def _sparse_scores(self, weights: Iterable[tuple[str, float]]) -> list[float]:
+    def _path_scores(self) -> list[float]:
         scores = self._column({})
-        for term, weight in weights:
-            worth = weight * self._files.rarity(term)
-            for position in self._files.counts(term):
+        for term, weight in self._clues.weights.items():
+            worth = weight * self._files.rarity(IN_PATH + term)
+            for position in self._files.counts(IN_PATH + term):
                 scores[position] += worth
         return scores
 
