@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from workers.attempt.environment.plan import Entry, infer_plan
+from workers.attempt.environment.python.imports import imported_requirements
 from workers.attempt.environment.python.packages import poetry_specifier
 from workers.domain.policy import Policy
 from workers.domain.results import CheckKind
@@ -231,3 +232,10 @@ def test_a_manifest_of_any_shape_still_gives_the_test_check(workspace, fields):
     plan = infer_plan(workspace, Policy(), tree)
     assert lines(plan)["test"] == "python -m pytest"
     assert plan.setup
+
+
+def test_an_import_in_a_test_brings_a_declared_package_and_never_a_guess(plan_for):
+    source = "import dateutil, shop, undeclared\nfrom yaml import load\ndef test_a(mocker): pass"
+    (package,) = recipe(plan_for(BASE | {"tests/test_a.py": source})).packages
+    found = imported_requirements(package, ["python-dateutil>=2", "unused", "shop"])
+    assert found == ["python-dateutil>=2", "pyyaml", "pytest-mock"]

@@ -146,3 +146,8 @@ def test_v4_a_missing_module_is_unavailable(prepare):
 def test_a_python_that_the_worker_lacks_is_named_with_the_mend(prepare):
     with pytest.raises(SetupFailed, match=r"needs Python >=3\.99.*uv python install"):
         prepare(SHOP | {"pyproject.toml": PYPROJECT + 'requires-python = ">=3.99"'})
+
+
+def test_v4_a_failed_setup_stops_a_repository_of_no_known_ecosystem_too(prepare):
+    with pytest.raises(SetupFailed, match="`false` failed"):
+        prepare({"a.txt": ""}, setup=["false"], checks={"test": "true"})

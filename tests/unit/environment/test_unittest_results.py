@@ -4,7 +4,7 @@ CASES = """
 import unittest
 
 class Cases(unittest.TestCase):
-    def test_passes(self): pass
+    def test_passes(self): self.id = self.test_case = 7
     def test_fails(self): self.assertEqual(1, 2)
     @unittest.skip("later")
     def test_skipped(self): pass
@@ -89,6 +89,7 @@ def test_every_outcome_is_recorded_with_fail_fast_off(prepare):
         "test_cases.Fixture": Status.FAILED,
     }
     assert set(result.files.values()) == set(FILES)
+    assert "No module named 'absent_module'" in result.failures["test_broken"]
     assert "number=1" in result.failures["test_cases.Cases.test_parts"]
 
 

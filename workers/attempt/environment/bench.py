@@ -110,7 +110,7 @@ class Bench:
         timeout_seconds: float | None = None,
         services: Sequence[str] = (),
     ) -> CommandResult:
-        env = {"CI": "true", "NO_COLOR": "1", **self.env, **kit.env, **command.env}
+        env = {"CI": "true", **self.env, **kit.env, **command.env}
         env["PATH"] = ":".join((*kit.path, *_SYSTEM_PATH))
         return await self.host.sandbox.run(
             Invocation(

@@ -46,8 +46,12 @@ class Command:
 
 
 def _quote(word: str, before: str) -> str:
-    is_glob = _GLOB.fullmatch(word) and ("/" in word or not before.startswith("-"))
-    return word if is_glob or _PLACEHOLDER.fullmatch(word) else shlex.quote(word)
+    # `**` is for the program to expand: sh would take it for one level.
+    is_plain = _GLOB.fullmatch(word) and "**" not in word
+    is_glob = is_plain and ("/" in word or not before.startswith("-"))
+    if is_glob or _PLACEHOLDER.fullmatch(word):
+        return word
+    return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
 
 
 def from_argv(argv: Sequence[str], folder: str = ".") -> Command:

@@ -24,7 +24,7 @@ class PlainProject:
 
     @property
     def key(self) -> str:
-        return digest("plain", self.commands)
+        return digest(self.commands)
 
     @property
     def setup(self) -> tuple[str, ...]:
@@ -32,6 +32,7 @@ class PlainProject:
 
     async def install(self, bench: Bench, home: Path) -> None:
         """Nothing is kept, since we cannot tell dependencies from the project's own build."""
+        await self.equip(bench, home)
 
     async def equip(self, bench: Bench, home: Path) -> Kit:
         await run_stated_setup(bench, self.commands, Kit())

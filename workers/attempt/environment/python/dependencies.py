@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from packaging.utils import canonicalize_name
 
 from workers.attempt.environment.bench import Bench
+from workers.attempt.environment.python.imports import imported_requirements
 from workers.attempt.environment.python.interpreters import Interpreter
 from workers.attempt.environment.python.recipe import Recipe
 from workers.attempt.environment.python.requirements import (
     ALL,
     DEVELOPING,
     TESTING,
+    declared_anywhere,
     name_of,
     parse_requirement,
 )
@@ -51,6 +53,13 @@ class _Installer:
             await self.add_what_fits(kept, more[:middle]), more[middle:]
         )
 
+    async def add_beside(self, more: list[str]) -> None:
+        """Add what fits with the versions that are installed."""
+        held = self.venv.installed()
+        settled = {name_of(text) for text in (*held, *more) if "==" in text}
+        pins = [*held, *(pin for pin in self.pins if name_of(pin) not in settled)]
+        await replace(self, pins=pins).add_what_fits([], more)
+
 
 async def install_dependencies(
     recipe: Recipe, bench: Bench, venv: Venv, wheels: Mapping[int, Wheel]
@@ -72,10 +81,11 @@ async def install_dependencies(
             installer = replace(installer, pins=[])
             await installer.install(required)
         await installer.add_what_fits(required, wanted)
-    held, secondary = venv.installed(), missing(*recipe.secondary)
-    settled = {name_of(text) for text in (*held, *secondary) if "==" in text}
-    pins = [*held, *(pin for pin in installer.pins if name_of(pin) not in settled)]
-    await replace(installer, pins=pins).add_what_fits([], secondary)
+    if recipe.commands is None:
+        everything = (text for wheel in own.values() for text in wheel.requirements([ALL], {}))
+        declared = [*declared_anywhere(recipe.packages[0]), *everything]
+        await installer.add_beside(missing(*imported_requirements(recipe.packages[0], declared)))
+    await installer.add_beside(missing(*recipe.secondary))
 
 
 def _extras(recipe: Recipe, index: int, wheel: Wheel) -> list[str]:

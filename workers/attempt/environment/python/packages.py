@@ -17,6 +17,7 @@ _BUILD_TOOLS = re.compile(r"uv|poetry.*|pdm|hatch|setuptools.*|flit|maturin|scik
 _LEGACY_BUILD = {"requires": ["setuptools"], "build-backend": "setuptools.build_meta:__legacy__"}
 _PURE_BACKENDS = ("setuptools", "hatchling", "flit_core", "poetry", "pdm", "uv_build")
 _SETUP_NAME = re.compile(r"""\bname\s*=\s*["']([\w.-]+)["']""")
+_SETUP_TESTS = re.compile(r"tests?_require\w*\s*=\s*[\[(]([^\])]{0,2000})", re.IGNORECASE)
 _SETUP_PYTHON = re.compile(r"""python_requires\s*=\s*["']([^"']+)["']""")
 
 
@@ -136,6 +137,13 @@ class Package:
                 if entries:
                     groups.setdefault(canonicalize_name(name), []).extend(items(entries))
         return {name: list(_flattened(groups, name, set())) for name in groups}
+
+    @property
+    def tests_require(self) -> list[str]:
+        """setuptools no longer reads this, so a build does not tell."""
+        lists = _SETUP_TESTS.findall(self.files.text(self.path("setup.py")))
+        listed = [text for found in lists for _, text in re.findall(r"([\"'])(.+?)\1", found)]
+        return listed + self.setup_cfg.get("options", {}).get("tests_require", "").splitlines()
 
     @property
     def pipfile_dependencies(self) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from workers.attempt.environment.commands import Command
 from workers.attempt.environment.ecosystem import Needs
-from workers.attempt.environment.files import Files, strings, table
+from workers.attempt.environment.files import Files, table
 from workers.attempt.environment.python.launchers import as_tool, without_coverage
 from workers.attempt.environment.python.linters import KINDS
 from workers.attempt.environment.python.packages import MANIFESTS, Package
@@ -15,6 +15,7 @@ from workers.attempt.environment.python.requirements import (
     LOCK_FILES,
     TESTING,
     Wishes,
+    declared_anywhere,
     lock_pins,
     name_of,
     requirement_files,
@@ -138,6 +139,8 @@ def _for_checks(package: Package, requirements: Iterable[str]) -> tuple[str, ...
 def _add_conventional(tests: Wishes) -> None:
     """What is named for tests or, failing that, for development."""
     tests.add_named(TESTING)
+    for text in tests.package.tests_require:
+        tests.add(text, tests.package.folder)
     extras = table(tests.package.project, "optional-dependencies")
     if not tests.requirements and not any(map(TESTING.fullmatch, extras)):
         tests.add_named(DEVELOPING)
@@ -157,14 +160,7 @@ def _plugins(package: Package, needs: Needs) -> list[str]:
 
 def _pinned(tool: str, package: Package, named: Wishes) -> str:
     """The tool at the version that the repository names, since findings differ by version."""
-    everywhere = Wishes(package)
-    everywhere.add_named(re.compile(".*"))
-    extras = table(package.project, "optional-dependencies").values()
-    stated = [
-        *named.requirements,
-        *everywhere.requirements,
-        *(t for e in extras for t in strings(e)),
-    ]
+    stated = [*named.requirements, *declared_anywhere(package)]
     return next((text for text in stated if name_of(text) == tool != text), tool)
 
 

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from workers.attempt.environment.commands import Command, option_values
-from workers.attempt.environment.files import Files, items, join, table
+from workers.attempt.environment.files import Files, items, join, strings, table
 from workers.attempt.environment.python.launchers import MANAGERS, as_tool, launched
 from workers.attempt.environment.python.packages import Package
 
@@ -31,6 +31,8 @@ _UNWANTED = re.compile(
     r"pipx|pyright|pytest-github-actions-annotate-failures|pytest-sugar|"
     r".*-(whl|gz|txt|toml)"
 )
+# A CI upgrades these for its own sake.
+_UPGRADED = ("pip", "wheel", "virtualenv", "build")
 
 
 def parse_requirement(text: str) -> Requirement | None:
@@ -105,7 +107,7 @@ class Wishes:
                 and word[:2] != "-c"
             ):
                 self.add_file(join(folder, re.sub(r"^(-r|--requirement=)", "", word)))
-            elif not _VALUED.fullmatch(before) and "://" not in word:
+            elif not (_VALUED.fullmatch(before) or "://" in word or word in _UPGRADED):
                 self.add(word.removeprefix("-e"), folder)
 
     def _add_manager(self, words: tuple[str, ...]) -> None:
@@ -116,7 +118,9 @@ class Wishes:
             if words[0] == "uv" and name not in self.package.groups:
                 self.add(name, ".")
         if words[0] == "pdm":
-            self.extras.update(ALL if name == ":all" else name for name in values.split(","))
+            self.extras.update(
+                ALL if name == ":all" else name for name in filter(None, values.split(","))
+            )
         if not {"--no-dev", "--no-default-groups", "--only-group", "--only", "--prod"} & {*words}:
             defaults = table(self.package.pyproject, "tool", "uv").get("default-groups", ["dev"])
             everything = defaults == "all" or words[0] in ("poetry", "pdm")
@@ -135,6 +139,14 @@ class Wishes:
         for path, label in requirement_files(self.package):
             if purpose.fullmatch(label):
                 self.add_file(path)
+
+
+def declared_anywhere(package: Package) -> list[str]:
+    """Every requirement in the package's groups, extras and requirements files."""
+    wishes = Wishes(package)
+    wishes.add_named(re.compile(".*"))
+    extras = table(package.project, "optional-dependencies").values()
+    return [*wishes.requirements, *(text for extra in extras for text in strings(extra))]
 
 
 def requirement_files(package: Package) -> Iterator[tuple[str, str]]:

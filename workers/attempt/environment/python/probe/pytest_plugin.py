@@ -10,7 +10,7 @@ import pytest
 
 from .recorder import Recorder, withdraw_request
 
-_SEED_OPTIONS = ("randomly_seed", "random_order_seed", "hypothesis_seed")
+_SEED_OPTIONS = ("randomly_seed", "random_order_seed")
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

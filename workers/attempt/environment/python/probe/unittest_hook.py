@@ -71,13 +71,19 @@ def _keep_wanted(suite: Any, recorder: Recorder) -> None:
             _keep_wanted(member, recorder)
 
 
+def _id_of(test: Any) -> str:
+    # Tests often keep something of their own in `self.id`.
+    return str(type(test).id(test))
+
+
 def _stands_for_module(test: Any) -> bool:
     """The loader puts a made-up test in the place of a module that it could not import."""
     return type(test).__module__ == "unittest.loader"
 
 
 def _identify(test: Any, recorder: Recorder) -> tuple[str, str]:
-    test = getattr(test, "test_case", test)
+    if type(test).__name__ == "_SubTest":
+        test = test.test_case
     if _stands_for_module(test):
         name = test._testMethodName
         candidates = [
@@ -87,7 +93,7 @@ def _identify(test: Any, recorder: Recorder) -> tuple[str, str]:
         ]
         path = next((str(file) for file in candidates if file.is_file()), None)
     else:
-        name = test.id()
+        name = _id_of(test)
         if name.endswith(")") and " (" in name:
             # A fixture's failure is reported as `setUpClass (module.Class)`.
             name = name[name.index(" (") + 2 : -1]
@@ -104,9 +110,9 @@ def _observed(result: Any, recorder: Recorder) -> Any:
 
         def observer(test: Any, *details: Any) -> Any:
             if method != "addSubTest" or details[-1] is not None:
-                if test.id() not in names:
-                    names[test.id()] = _identify(test, recorder)
-                name, file = names[test.id()]
+                if _id_of(test) not in names:
+                    names[_id_of(test)] = _identify(test, recorder)
+                name, file = names[_id_of(test)]
                 unloadable = status == "failed" and _stands_for_module(test)
                 recorder.record(name, "unloadable" if unloadable else status, file, _why(details))
             return original(test, *details)

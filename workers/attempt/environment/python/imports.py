@@ -1,0 +1,38 @@
+"""Finds what the tests import but no test requirement names.
+
+A name is never guessed from an import: it is one that the repository declares for another
+purpose, or one of a few helpers that everyone knows.
+"""
+
+import re
+from collections.abc import Iterable
+
+from packaging.utils import canonicalize_name
+
+from workers.attempt.environment.python.packages import Package
+from workers.attempt.environment.python.requirements import name_of
+from workers.attempt.environment.roles import Role, role_of
+
+_IMPORT = re.compile(r"^(?:from|import) +(\w+)", re.MULTILINE)
+_AFFIX = re.compile(r"^py(thon-)?|^django-?|-py(thon)?$|\d$")
+_DISTRIBUTIONS = {"pil": "pillow", "attr": "attrs", "bs4": "beautifulsoup4", "jwt": "pyjwt"}
+_HELPERS = ("mock", "hypothesis", "freezegun", "setuptools", "pytz", "pyyaml", "typing-extensions")
+_PLUGINS = {
+    "pytest-mock": re.compile(r"def test\w*\([^)]{0,500}\bmocker\b"),
+    "pytest-asyncio": re.compile(r"pytest\.mark\.asyncio|import pytest_asyncio"),
+}
+
+
+def imported_requirements(package: Package, declared: Iterable[str]) -> list[str]:
+    files = package.files
+    paths = [path for path in files.under(package.folder) if path.endswith(".py")]
+    text = "\n".join(files.text(path) for path in paths if role_of(path) is Role.TEST)
+    own = {part for path in paths for part in path.removesuffix(".py").split("/")}
+    modules = {canonicalize_name(name) for name in set(_IMPORT.findall(text)) - own}
+    names = {_DISTRIBUTIONS.get(module, module) for module in modules}
+    found: dict[str, str] = {}
+    for requirement in (*declared, *_HELPERS):
+        name = name_of(requirement)
+        if name in names or _AFFIX.sub("", name) in names:
+            found.setdefault(name, requirement)
+    return [*found.values(), *(plugin for plugin, use in _PLUGINS.items() if use.search(text))]
