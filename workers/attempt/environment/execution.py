@@ -16,6 +16,8 @@ _NOT_FOUND = 127
 # The sandbox's and the shell's codes for a command that never started.
 _NOT_STARTED = (125, 126, _NOT_FOUND)
 _TAIL_CHARACTERS = 20_000
+_SHOWN_CHARACTERS = 8_000_000
+_SANDBOX_NOTE = re.compile(r"\[drafthand: .*\]\n?\Z")
 _USES_GIT = re.compile(r"(?<![\w./-])git ")
 # A file, unlike a pipe, cannot be held open by a child that outlives the command.
 _KEEP_OUTPUT = 'file=$1; shift; "$@" >"$file" 2>&1; status=$?; cat "$file"; exit $status'
@@ -49,6 +51,9 @@ class Execution:
         except UserError as error:
             return CommandResult(_NOT_FOUND, str(error), 0), Report(unavailable=str(error))
         found = self._report(result, output)
+        if found and found.output is not None:
+            notes = "".join(_SANDBOX_NOTE.findall(result.output[-_TAIL_CHARACTERS:]))
+            result = replace(result, output=found.output[-_SHOWN_CHARACTERS:] + notes)
         if result.exit_code in _NOT_STARTED and not (found and found.tests):
             return result, Report(unavailable=_not_started(self.request.command, result))
         return result, found

@@ -23,6 +23,8 @@ class Report:
     failures: dict[str, str] = field(default_factory=dict)
     # Why the runner could not start.
     unavailable: str | None = None
+    # What to show in place of the command's output, where that was written for machines.
+    output: str | None = None
 
     def add(self, test: str, status: Status, file: str | None = None, failure: str = "") -> None:
         """Record an outcome. Of several for one id, the worst stands."""

@@ -16,6 +16,7 @@ from workers.attempt.environment.bench import (
 from workers.attempt.environment.cache import digest, ensure_built
 from workers.attempt.environment.commands import Command, with_folder
 from workers.attempt.environment.ecosystem import Launch, Request
+from workers.attempt.environment.events import read_events
 from workers.attempt.environment.plain import run_stated_setup
 from workers.attempt.environment.python.builds import build_key, tagged_version
 from workers.attempt.environment.python.install import (
@@ -28,7 +29,7 @@ from workers.attempt.environment.python.install import (
 from workers.attempt.environment.python.interpreters import own_interpreter
 from workers.attempt.environment.python.launchers import as_tool, in_environment, launched
 from workers.attempt.environment.python.recipe import Recipe
-from workers.attempt.environment.python.results import read_events, with_probe
+from workers.attempt.environment.python.results import with_probe
 from workers.attempt.environment.python.runners import recognise_runner
 from workers.attempt.environment.python.venvs import Venv
 from workers.attempt.environment.python.wrappers import HOOK, unwrap
