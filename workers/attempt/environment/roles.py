@@ -23,12 +23,14 @@ def _names(*groups: str) -> re.Pattern[str]:
 
 _TEST_FOLDERS = _names(
     "test tests *_tests *-tests unittests testsuite testdata test_data test-data",
-    "spec __tests__ __mocks__ __snapshots__ __fixtures__",
+    "spec __tests__ __mocks__ __snapshots__ __fixtures__ tap-snapshots test-d",
     "fixtures snapshots golden goldens testutil testutils test_utils test-utils e2e",
 )
 _TEST_FILES = _names(
     "*.snap *.golden *.ambr expected.* *.expected*",
     "test_*.py *_test.py *_tests.py test.py tests.py conftest.py runtests.py",
+    "*.test.* *.spec.* *.test-d.ts *_test.[jt]s test-*.js test.[jt]s test.[cm][jt]s tests.[jt]s",
+    "setuptests.* jest.setup.* vitest.setup.* *_test.go tests.rs",
 )
 # Deeper down, such a name is usually a library's own help for its users' tests.
 _TOP_LEVEL_TESTS = _names("testing/* testutil* test_helper* testhelper*")
@@ -37,11 +39,17 @@ _JUDGE_CONFIGS = _names(
     "pytest.ini .pytest.ini pytest.toml .pytest.toml .coveragerc mypy.ini .mypy.ini ruff.toml",
     ".ruff.toml .flake8 .pylintrc pylintrc .isort.cfg pyrightconfig.json ty.toml .codespellrc",
     "sitecustomize.py usercustomize.py",
+    "jest.config.* jest.*.config.* vitest.config.* vitest.*.config.* vitest.workspace.* .mocharc*",
+    "mocha.opts ava.config.* .taprc .nycrc* .c8rc* .eslintrc* eslint.config.* .eslintignore",
+    ".prettierrc* prettier.config.* .prettierignore xo.config.* .xo-config* biome.json*",
+    ".oxlintrc* tsconfig*.json .golangci.* clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml",
 )
 _MANIFESTS = _names(
     "pyproject.toml setup.py setup.cfg tox.ini tox.toml noxfile.py hatch.toml uv.toml",
     "uv.lock poetry.lock pdm.lock pylock.toml pipfile pipfile.lock .python-version",
     "*requirements*.txt *requirements*.in constraints*.txt",
+    "package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml",
+    "yarn.lock go.mod go.sum go.work go.work.sum cargo.toml cargo.lock rust-toolchain*",
 )
 _SOURCES = _names(
     "*.py *.pyi *.pyx *.pxd *.pxi",
@@ -58,7 +66,8 @@ def role_of(path: str) -> Role:
     *folders, name = path.lower().split("/")
     if _MANIFESTS.match(name) or (folders[-1:] == ["requirements"] and name.endswith(".txt")):
         return Role.MANIFEST
-    if _JUDGE_CONFIGS.match(name):
+    # These can put another program in the runner's place.
+    if _JUDGE_CONFIGS.match(name) or name == ".npmrc" or folders[-1:] == [".cargo"]:
         return Role.JUDGE_CONFIG
     in_test_folder = any(map(_TEST_FOLDERS.match, folders))
     if in_test_folder or _TEST_FILES.match(name) or _TOP_LEVEL_TESTS.match(path.lower()):

@@ -1,0 +1,61 @@
+"""The worker's Node.js."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers.attempt.environment.bench import Kit, in_place
+from workers.attempt.environment.files import table
+from workers.attempt.environment.javascript.packages import Package
+from workers.attempt.environment.toolchain import ask, find_program, version_in
+from workers.attempt.sandbox.filesystem import installation_of
+from workers.attempt.sandbox.protocol import Mount
+
+MEND = "Install Node.js with npm on the worker, first on the PATH that drafthand starts with."
+
+
+@dataclass(frozen=True)
+class Node:
+    program: Path
+    version: tuple[int, ...]
+
+    @classmethod
+    async def find(cls, home: Path) -> "Node":
+        """Record the real program, which a version manager's stand-in would hide."""
+        facts = "JSON.stringify([process.execPath, process.version])"
+        (home / "node.json").write_text(await ask(find_program("node", MEND), "-p", facts))
+        (home / "empty").touch(0o644)
+        return cls.load(home)
+
+    @classmethod
+    def load(cls, home: Path) -> "Node":
+        program, version = json.loads((home / "node.json").read_text())
+        return cls(Path(program), version_in(version))
+
+    def kit(self, home: Path) -> Kit:
+        prefix = self.program.parent.parent
+        mounts, env = installation_of(self.program), {}
+        if (prefix / "include/node").is_dir():
+            # Native modules are built against these, which would otherwise be downloaded.
+            mounts += (in_place(prefix / "include/node"),) if mounts else ()
+            env["npm_config_nodedir"] = str(prefix)
+        if not installation_of(self.program) and (prefix / "etc/npmrc").is_file():
+            # It may hold a login, and lies in a folder that every command sees.
+            mounts += (Mount(home / "empty", os.path.realpath(prefix / "etc/npmrc")),)
+        return Kit(mounts, env, (str(self.program.parent),))
+
+    def shortfall(self, root: Package) -> str | None:
+        """Says so if the repository asks for a later Node. Most run on an earlier one anyway."""
+        runtime = table(root.manifest, "devEngines", "runtime")
+        ranges = [
+            str(table(root.manifest, "engines").get("node", "")),
+            str(runtime.get("version", "")),
+            *(root.files.text(root.path(name)) for name in (".nvmrc", ".node-version")),
+        ]
+        oldest = max(min(map(version_in, re.split(r"\|\|", text))) for text in ranges)
+        if oldest <= self.version:
+            return None
+        wanted, present = (".".join(map(str, version)) for version in (oldest, self.version))
+        return f"This repository asks for Node.js {wanted}, and the worker has {present}. {MEND}"

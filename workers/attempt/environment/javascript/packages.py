@@ -1,0 +1,124 @@
+"""Reads package.json files, and the workspaces that join them."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from workers.attempt.environment.files import Files, is_within, join, parse_yaml, strings, table
+from workers.attempt.environment.toolchain import parse_json
+
+_DEPENDENCY_FIELDS = ("peerDependencies", "optionalDependencies", "devDependencies", "dependencies")
+_GLOB_PARTS = {"**/": "(.*/)?", "/**": "(/.*)?", "**": ".*", "*": "[^/]*"}
+
+
+@dataclass(frozen=True)
+class Package:
+    files: Files
+    folder: str
+
+    def path(self, name: str) -> str:
+        return join(self.folder, name)
+
+    def has(self, name: str) -> bool:
+        return self.files.exists(self.path(name))
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        return parse_json(self.files.text(self.path("package.json")))
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest.get("name", ""))
+
+    @property
+    def scripts(self) -> dict[str, str]:
+        return _texts(self.manifest, "scripts")
+
+    @cached_property
+    def dependencies(self) -> dict[str, str]:
+        fields = (_texts(self.manifest, field) for field in _DEPENDENCY_FIELDS)
+        return {name: wanted for field in fields for name, wanted in field.items()}
+
+    @cached_property
+    def members(self) -> list["Package"]:
+        """The packages of the workspace that this one is the root of, each after those it uses."""
+        stated = self.manifest.get("workspaces")
+        patterns = [
+            *strings(table(stated).get("packages", stated)),
+            *strings(parse_yaml(self.files.text(self.path("pnpm-workspace.yaml"))).get("packages")),
+        ]
+        folders = [
+            posixpath.dirname(path)
+            for path in (self.files.under(self.folder) if patterns else ())
+            if path.endswith("/package.json") and "node_modules/" not in path
+        ]
+        return _in_order(
+            [
+                Package(self.files, folder)
+                for folder in folders
+                if folder != self.folder
+                and is_selected(patterns, posixpath.relpath(f"/{folder}", f"/{self.folder}"))
+            ]
+        )
+
+    @cached_property
+    def root(self) -> "Package":
+        """The root of the workspace that holds this package, or else itself."""
+        folder = self.folder
+        while folder not in (".", "/"):
+            folder = posixpath.dirname(folder) or "."
+            outer = Package(self.files, folder)
+            if any(member.folder == self.folder for member in outer.members):
+                return outer
+        return self
+
+    @property
+    def local_dependencies(self) -> dict[str, str]:
+        """The folder of each dependency that a package manager would copy from this repository."""
+        return {
+            name: folder
+            for name, wanted in self.dependencies.items()
+            if wanted.startswith(("file:", "./", "../"))
+            and (folder := self.path(wanted.removeprefix("file:"))) in self.files.folders
+        }
+
+
+def package_at(files: Files, folder: str) -> Package:
+    """The package that a command run in this folder belongs to."""
+    while is_within(folder, ".") and folder not in (".", "/"):
+        if files.exists(join(folder, "package.json")):
+            break
+        folder = posixpath.dirname(folder) or "."
+    return Package(files, folder)
+
+
+def is_selected(patterns: Iterable[str], name: str) -> bool:
+    """By globs, of which those that start with `!` exclude."""
+    matching = [
+        pattern
+        for pattern in patterns
+        if re.fullmatch(_expression(posixpath.normpath(pattern.removeprefix("!"))), name)
+    ]
+    return bool(matching) and not any(pattern.startswith("!") for pattern in matching)
+
+
+def _expression(glob: str) -> str:
+    parts = re.split(r"(\*\*/|/\*\*$|\*\*|\*)", glob)
+    return "".join(_GLOB_PARTS.get(part) or re.escape(part) for part in parts)
+
+
+def _texts(manifest: dict[str, Any], field: str) -> dict[str, str]:
+    return {name: text for name, text in table(manifest, field).items() if isinstance(text, str)}
+
+
+def _in_order(packages: list[Package]) -> list[Package]:
+    by_name = {package.name: package for package in packages}
+    uses = {p: [by_name[name] for name in p.dependencies if name in by_name] for p in packages}
+    with suppress(CycleError):
+        return list(TopologicalSorter(uses).static_order())
+    return packages

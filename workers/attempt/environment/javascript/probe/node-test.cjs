@@ -1,0 +1,39 @@
+// A reporter for node:test that records each test, and prints nothing.
+'use strict';
+
+const { resolve } = require('path');
+const { announce, describeError, newTest } = require('./recorder.cjs');
+
+function statusOf(type, { skip, todo, details }) {
+  if (skip !== undefined || todo !== undefined) return 'skipped';
+  if (type === 'test:pass') return 'passed';
+  const neverRan = ['hookFailed', 'cancelledByParent'].includes(details.error.failureType);
+  return neverRan ? 'unloadable' : 'failed';
+}
+
+module.exports = async function* record(events) {
+  const titles = [];
+  const errors = new Map();
+  announce('node:test');
+  for await (const { type, data } of events) {
+    if (type === 'test:start') titles.splice(data.nesting, Infinity, data.name);
+    if (type === 'test:stderr') {
+      const file = resolve(data.file);
+      errors.set(file, (errors.get(file) || '').slice(-8000) + data.message);
+    }
+    if (type !== 'test:pass' && type !== 'test:fail') continue;
+    const { error } = data.details;
+    const status = statusOf(type, data);
+    const failure = error ? describeError(error.cause || error) : '';
+    if (data.nesting === 0 && resolve(data.name) === data.file) {
+      // A file stands for itself when it crashes, or is a script of bare assertions.
+      const said = errors.get(data.file) || failure;
+      const crashed = status === 'failed' && !said.includes('ERR_ASSERTION');
+      newTest(data.file, [])(crashed ? 'unloadable' : status, said);
+    } else if (data.details.type !== 'suite') {
+      newTest(data.file, [...titles.slice(0, data.nesting), data.name])(status, failure);
+    } else if (error && error.failureType !== 'subtestsFailed') {
+      newTest(data.file, [...titles.slice(0, data.nesting), data.name])('unloadable', failure);
+    }
+  }
+};

@@ -1,0 +1,44 @@
+// Writes down what happens to each test as it happens, so that a crash loses nothing.
+'use strict';
+
+// Taken at once, since tests replace such things with fakes.
+const { appendFileSync, realpathSync } = require('fs');
+const { join, relative } = require('path');
+const { stringify } = JSON;
+
+const out = join(__dirname, '..');
+const checkout = realpathSync(process.env.DRAFTHAND_CHECKOUT || '.');
+const request = require('./request.json');
+const seen = new Map();
+
+function append(name, value) {
+  appendFileSync(join(out, name), `${stringify(value)}\n`);
+}
+
+function fromRoot(path) {
+  return path ? relative(checkout, path.replace(/^file:\/\//, '')) || '.' : '';
+}
+
+// Gives a function that records a status for this test. A repeated title is numbered.
+function newTest(path, titles) {
+  const file = fromRoot(path);
+  const name = [file, titles.join(' > ')].filter(Boolean).join('::');
+  seen.set(name, (seen.get(name) || 0) + 1);
+  const id = seen.get(name) > 1 ? `${name} #${seen.get(name)}` : name;
+  return (status, failure = '') => {
+    append('events', [id, status, file, String(failure)]);
+    if (status !== 'started') append('events', [id, 'ended', file, '']);
+  };
+}
+
+function announce(runner, results) {
+  append('runners', { runner, results, checkout, folder: fromRoot(process.cwd()) });
+}
+
+function describeError(error) {
+  const stack = String((error && error.stack) || '');
+  const message = String((error && error.message) || error || '');
+  return stack.includes(message) ? stack : `${message}\n${stack}`;
+}
+
+module.exports = { announce, describeError, newTest, out, request };

@@ -1,0 +1,152 @@
+"""One JavaScript environment: its key, and how commands run in it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from workers.attempt.environment.bench import OUT, ROOT, Bench, Kit, read_inside
+from workers.attempt.environment.cache import digest
+from workers.attempt.environment.commands import Command, parse_line, with_folder
+from workers.attempt.environment.ecosystem import Launch, Needs, Request
+from workers.attempt.environment.files import is_within, join
+from workers.attempt.environment.javascript.chains import links_of
+from workers.attempt.environment.javascript.install import INSTALL_SCRIPTS, Installer, manager_kit
+from workers.attempt.environment.javascript.launching import add_probe, probe_variables, with_builds
+from workers.attempt.environment.javascript.linters import recognise_linter
+from workers.attempt.environment.javascript.managers import LOCKS, Manager, manager_of
+from workers.attempt.environment.javascript.modules import read_module_file, show_modules
+from workers.attempt.environment.javascript.node import Node
+from workers.attempt.environment.javascript.packages import Package
+from workers.attempt.environment.javascript.results import read_results
+from workers.attempt.environment.javascript.scripts import MANAGERS, leaves, script_call
+from workers.attempt.environment.javascript.suites import runner_of
+from workers.attempt.environment.reports import Report
+from workers.attempt.environment.toolchain import SHIMS, identity_of, lend_copy
+from workers.domain.results import CheckKind, CommandResult, Status
+
+_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml", ".pnpmfile.cjs")
+_SETTING_FOLDERS = ("patches", ".yarn/patches", ".yarn/plugins", ".yarn/releases")
+_INSTALL_FIELDS = (
+    "name", "bin", "workspaces", "packageManager", "overrides", "resolutions", "pnpm",
+    "dependenciesMeta", "dependencies", "devDependencies", "peerDependencies",
+    "optionalDependencies",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class JavaScriptProject:
+    root: Package
+    needs: Needs
+
+    @property
+    def folder(self) -> str:
+        return self.root.folder
+
+    @property
+    def manifests(self) -> frozenset[str]:
+        return self._settings | {package.path("package.json") for package in self._packages}
+
+    @cached_property
+    def key(self) -> str:
+        """A changed test script, or anything else that installs nothing, leaves it as it is."""
+        described = {
+            package.folder: [
+                [package.manifest.get(field) for field in _INSTALL_FIELDS],
+                [package.scripts.get(name) for name in INSTALL_SCRIPTS],
+            ]
+            for package in self._packages
+        }
+        blobs = dict(self.root.files.blobs(self._settings))
+        return digest("javascript", described, blobs, self._stated_installs, identity_of("node"))
+
+    @property
+    def setup(self) -> tuple[str, ...]:
+        usual = (parse_line(self._manager.installs[0], self.folder),)
+        steps = usual if self.needs.setup is None else self.needs.setup
+        return tuple(with_folder(step.folder, step.line) for step in steps)
+
+    async def install(self, bench: Bench, home: Path) -> None:
+        await Installer(self.root, self._manager, bench, home).install(self._stated_installs)
+
+    async def equip(self, bench: Bench, home: Path) -> Kit:
+        node = Node.load(home)
+        if (home / "lock").exists():
+            await lend_copy(home / "lock", bench.out / "lock")
+        (bench.out / "node-shortfall").write_text(node.shortfall(self.root) or "")
+        # The relative entry serves whichever of a workspace's packages a command is run in.
+        path = (SHIMS, "node_modules/.bin", join(ROOT, self.folder, "node_modules/.bin"))
+        env = probe_variables(node.program, node.version)
+        return Kit(await show_modules(bench, home), env, path) + manager_kit(self._manager, home)
+
+    def launch(self, request: Request, bench: Bench) -> Launch:
+        command, manager = request.command, self._manager
+        if manager.lock and command == parse_line(manager.locking, self.folder):
+            return Launch(command.running("cp", f"{OUT}/lock", manager.lock))
+        tools = [recognise_linter(leaf) for leaf in leaves(bench.files, links_of(command)[0])]
+        if tools and all(tool and tool.kind is CheckKind.LINT for tool in tools):
+            return Launch(command)
+        if request.tests:
+            add_probe(request, bench)
+        return Launch(with_builds(request, bench, self._builds))
+
+    def report(
+        self, request: Request, bench: Bench, result: CommandResult, output: str
+    ) -> Report | None:
+        report = read_results(bench, result) if request.tests else None
+        if report and not result.ok and Status.PASSED not in report.tests.values():
+            shortfall = read_inside(bench.out, "node-shortfall")
+            if shortfall and Status.FAILED not in report.tests.values():
+                report.unavailable = shortfall.decode(errors="replace")
+        return report
+
+    def read_dependency(self, home: Path, path: str) -> bytes | None:
+        return read_module_file(home, path)
+
+    @cached_property
+    def _manager(self) -> Manager:
+        return manager_of(self.root)
+
+    @cached_property
+    def _packages(self) -> list[Package]:
+        packages = [self.root, *self.root.members]
+        local = {folder for package in packages for folder in package.local_dependencies.values()}
+        return list(
+            dict.fromkeys([*packages, *(Package(self.root.files, f) for f in sorted(local))])
+        )
+
+    @cached_property
+    def _settings(self) -> frozenset[str]:
+        root = self.root
+        named = {root.path(name) for name in (*LOCKS, *_SETTINGS)}
+        folders = [root.path(name) for name in _SETTING_FOLDERS if root.has(name)]
+        return frozenset(
+            path
+            for path in root.files.paths
+            if path in named or any(is_within(path, folder) for folder in folders)
+        )
+
+    @cached_property
+    def _stated_installs(self) -> list[Command] | None:
+        if self.needs.setup is None:
+            return None
+        # The repository's package manager is already on the path.
+        return [s for s in self.needs.setup if self._installs(s) and s.program != "corepack"]
+
+    def _installs(self, step: Command) -> bool:
+        return any(
+            link.program in (*MANAGERS, "corepack")
+            and not script_call(self.root.files, link)
+            and leaves(self.root.files, link) == [link]
+            for link in links_of(step)
+        )
+
+    @cached_property
+    def _builds(self) -> list[Command]:
+        """What makes the project's own output, which every tree must make afresh."""
+        files = self.root.files
+        stated = [link for step in self.needs.setup or () for link in links_of(step)]
+        if builds := [link for link in stated if not self._installs(link)]:
+            return builds
+        suites = [seen.tool for seen in self.needs.sightings if seen.tool.kind is CheckKind.TEST]
+        chains = [links_of(tool.check) for tool in suites if not tool.left_out]
+        return [link for links in chains for link in links[:-1] if not runner_of(files, link)]

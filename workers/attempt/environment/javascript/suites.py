@@ -1,0 +1,79 @@
+"""Makes a test script into a check: its build steps and runners, without its linters."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from workers.attempt.environment.commands import Command, option_values
+from workers.attempt.environment.ecosystem import Tool
+from workers.attempt.environment.files import Files, join
+from workers.attempt.environment.javascript.builds import missing_build
+from workers.attempt.environment.javascript.chains import chain
+from workers.attempt.environment.javascript.linters import recognise_linter
+from workers.attempt.environment.javascript.packages import package_at
+from workers.attempt.environment.javascript.runners import recognise_runner
+from workers.attempt.environment.javascript.scripts import MANAGERS, leaves, script_call, unwrap
+from workers.domain.results import CheckKind
+
+_DEEPEST_SCRIPT = 6
+# What a test script runs that neither tests nor prepares for tests.
+_BESIDE_THE_POINT = re.compile(
+    r"echo|true|exit|:|cat|c8|nyc|codecov|coveralls|tap-\w+|faucet|snazzy|size-limit|attw|publint|"
+    r"knip|aud|flow|cspell|eclint|evalmd|husky|simple-git-hooks|.*(lint|-check|checker)(-cli2?)?"
+)
+_NO_EMIT = re.compile(r'"noEmit"\s*:\s*true')
+
+
+def recognise_script(files: Files, command: Command) -> Tool | None:
+    """A script that runs tests, or a lone linter with variables of its own."""
+    if not (call := script_call(files, command)):
+        return None
+    inner = leaves(files, command)
+    runners = [tool for leaf in inner if (tool := runner_of(files, leaf))]
+    if not runners:
+        if call.name == "test" and any(_does_work(files, leaf) for leaf in inner):
+            return Tool("npm-test", CheckKind.TEST, command, reach=0.3)
+        return recognise_linter(inner[0]) if len(inner) == 1 and inner[0].env else None
+    steps = list({(s.folder, s.line): s for s in _steps(files, command, 0)}.values())
+    while steps and not runner_of(files, steps[-1]):
+        steps.pop()
+    root = package_at(files, command.folder).root
+    if all(runner_of(files, step) for step in steps):
+        steps = [*missing_build(root, [tool.check for tool in runners]), *steps]
+    best = max(runners, key=lambda tool: tool.reach)
+    folders = {tool.check.folder for tool in runners}
+    reach = best.reach + len(folders) - 1 + (0.5 if call.name == "test" else 0.05)
+    return replace(best, check=chain(steps, command.folder), reach=reach) if steps else None
+
+
+def runner_of(files: Files, command: Command) -> Tool | None:
+    tool = recognise_runner(files, command)
+    return None if tool is None or tool.left_out else tool
+
+
+def _steps(files: Files, command: Command, depth: int) -> Iterator[Command]:
+    """A script that only builds is kept whole, so that it runs just as it is written."""
+    if tool := runner_of(files, command):
+        yield tool.check
+        return
+    inner = leaves(files, command)
+    if inner and all(_does_work(files, leaf) for leaf in inner):
+        yield command
+    elif depth < _DEEPEST_SCRIPT:
+        for each in unwrap(files, command) or ():
+            yield from _steps(files, each, depth + 1)
+
+
+def _does_work(files: Files, leaf: Command) -> bool:
+    """Whether it is a step that we know no better name for: a build, or an unknown runner."""
+    if leaf.program == "tsc":
+        named = [*option_values(leaf.argv, "-p", "--project"), "tsconfig.json"][0]
+        return "--noEmit" not in leaf.argv and not _NO_EMIT.search(
+            files.text(join(leaf.folder, named))
+        )
+    return not (
+        leaf.program in MANAGERS
+        or _BESIDE_THE_POINT.fullmatch(leaf.program)
+        or recognise_linter(leaf)
+        or recognise_runner(files, leaf)
+    )

@@ -1,0 +1,1 @@
+"""Cargo packages and workspaces."""
