@@ -1,0 +1,110 @@
+"""A maintainer's review of the bot's pull request is the approval of its tree."""
+
+import pytest
+
+from bot.demo.model.steps import finish
+from bot.demo.scenarios import read_handoff
+from tests.support import shop
+
+
+def status(pull):
+    return read_handoff(pull)["approvalStatus"]
+
+
+def test_an_approval_marks_the_pull_ready_and_a_dismissal_takes_that_back(
+    pull, maintainer, outsider
+):
+    outsider.approves(pull)
+    assert (status(pull), pull.draft) == ("ready_for_review", True)
+
+    review = maintainer.approves(pull)
+    assert (status(pull), pull.draft, pull.merged) == ("approved_by_human", False, False)
+    assert "Approved by maintainer, who also asked for the change." in pull.bot_comments[0].body
+
+    maintainer.dismisses(review)
+    assert (status(pull), pull.draft) == ("ready_for_review", True)
+
+
+def test_a2_any_new_tree_makes_the_approval_and_the_verdict_stale(pull, reviewer):
+    reviewer.approves(pull)
+    reviewer.force_pushes(pull, {}, "Reword the message")
+    assert (status(pull), pull.draft) == ("approved_by_human", False)
+
+    reviewer.pushes("main", {"NEWS": "news\n"})
+    reviewer.merges_base_into(pull)
+
+    handoff = read_handoff(pull)
+    assert (handoff["approvalStatus"], pull.draft) == ("draft", True)
+    assert handoff["verifiedEvidence"] == []
+    assert pull.check_runs[-1].output["title"] == "unverified"
+    assert len(pull.bot_comments) == 1
+
+
+def test_a2_an_approval_that_arrives_after_a_force_push_stays_with_its_commit(
+    world, github, pull, reviewer
+):
+    with world.unwatched():
+        github.webhooks.hold()
+        reviewer.approves(pull)
+        reviewer.force_pushes(pull, {"shop/extra.py": "UNSEEN = 1\n"})
+        github.webhooks.release(reverse=True)
+
+    assert (status(pull), pull.draft) == ("draft", True)
+
+
+class TestMerging:
+    @pytest.fixture
+    def repo(self, world):
+        return world.repository(policy="on_approval: merge")
+
+    def test_it_needs_another_maintainer_and_green_ci(self, repo, pull, maintainer, reviewer):
+        maintainer.approves(pull)
+        assert "who did not ask for it" in pull.bot_comments[0].body
+        reviewer.approves(pull)
+        assert "CI has not reported success" in pull.bot_comments[0].body
+        assert not pull.merged
+
+        repo.ci_finishes(pull)
+
+        assert pull.merged
+        assert "The repository's CI passed" in read_handoff(pull)["verifiedEvidence"][-1]
+        assert status(pull) == "approved_by_human"
+
+    def test_a_moved_base_must_be_brought_in_and_approved_again(self, repo, pull, reviewer):
+        repo.ci_finishes(pull)
+        reviewer.pushes("main", {"NEWS": "news\n"})
+        reviewer.approves(pull)
+        assert not pull.merged
+
+        reviewer.clicks(pull.check_runs[0], "verify")
+        assert (status(pull), pull.draft) == ("ready_for_review", True)
+        assert repo.file(pull, "NEWS") == "news\n"
+        repo.ci_finishes(pull)
+        reviewer.approves(pull)
+
+        assert pull.merged
+
+    def test_a_request_for_changes_is_a_rejection(self, model, repo, pull, maintainer, reviewer):
+        reviewer.approves(pull)
+        model.will(finish("It is right as it stands."))
+        maintainer.requests_changes(pull, "Not like this.")
+        repo.ci_finishes(pull)
+
+        assert (status(pull), pull.draft, pull.merged) == ("draft", True, False)
+        assert "maintainer asked for changes" in read_handoff(pull)["nextAction"]
+
+
+def test_a_closed_pull_is_a_rejection_and_further_work_gets_a_new_one(
+    model, repo, issue, pull, maintainer
+):
+    maintainer.closes(pull)
+    assert status(pull) == "draft"
+    assert "nothing was merged" in read_handoff(pull)["nextAction"]
+
+    model.will(*shop.PROVEN_FIX)
+    maintainer.comments(issue, "/drafthand fix")
+
+    assert pull.state == "closed"
+    (second,) = repo.open_pulls
+    assert second.head_ref == f"{pull.head_ref}-2"
+    assert "was closed" in model.requests[-1].text

@@ -1,0 +1,265 @@
+"""The ladder for a red check."""
+
+from functools import cache
+
+import pytest
+
+from bot.demo import project
+from bot.demo.github.records import Job
+from bot.demo.model.steps import edit, finish
+from bot.demo.scenarios import read_handoff
+from tests.support import shop
+
+BROKEN = {"shop/receipt.py": project.BROKEN_RECEIPT}
+OTHERWISE_BROKEN = {"shop/prices.py": project.PRICES.replace("sum(prices)", "max(prices)")}
+MEND = (edit("shop/receipt.py", "{cents % 100}", "{cents % 100:02}"), finish("Pad the cents."))
+OUTAGE = "npm ERR! code ECONNRESET\nnpm ERR! network read ECONNRESET\n"
+GREEN = Job("test", "success")
+
+
+@cache
+def log_of(*changed):
+    return project.ci_log(project.TEST_COMMAND, dict(changed))
+
+
+def red(changed=BROKEN, name="test", **options):
+    return Job(name, step="test", log=log_of(*changed.items()), **options)
+
+
+def our_checks(repo, commit):
+    return [check for check in repo.check_runs_of(commit) if check.name.startswith("drafthand")]
+
+
+@pytest.fixture
+def broken(repo, maintainer):
+    repo.ci_finishes("main")
+    return maintainer.pushes("main", BROKEN, "Rework the receipt")
+
+
+@pytest.fixture
+def fix(model, repo, broken):
+    model.will(*MEND)
+    repo.ci_finishes("main", jobs=[red()])
+    return repo.only_pull()
+
+
+def test_k2_twenty_jobs_on_two_commits_give_one_run_one_pull_and_one_comment(
+    world, model, repo, maintainer, broken
+):
+    matrix = [red(name=f"test (3.{minor}, ubuntu)") for minor in range(20)]
+    model.will(*MEND)
+    repo.ci_finishes("main", jobs=matrix)
+    later = maintainer.pushes("main", {"NEWS": "news\n"})
+    repo.ci_finishes("main", jobs=matrix[:6])
+
+    pull = repo.only_pull()
+    assert len(world.runs(repo)) == len(pull.bot_comments) == 1
+    assert "'Tea: 3.5' != 'Tea: 3.05'" in model.requests[0].text
+    assert "Rework the receipt" in model.requests[0].text
+    handoff = read_handoff(pull)
+    assert handoff["currentState"][0].startswith("proven")
+    assert f"{broken[:10]} Rework the receipt" in " ".join(handoff["currentState"])
+    (pointer,) = our_checks(repo, later)
+    assert pointer.output["title"] == f"See pull request #{pull.number}"
+
+
+def test_two_causes_are_not_merged(world, model, repo, maintainer):
+    maintainer.pushes("main", BROKEN | OTHERWISE_BROKEN)
+
+    def mend(request):
+        if request.turn:
+            return finish("Mended.")
+        is_receipt = "Tea: 3.5" in request.text
+        return MEND[0] if is_receipt else edit("shop/prices.py", "max(prices)", "sum(prices)")
+
+    model.will(*[mend] * 4)
+    repo.ci_finishes("main", jobs=[red(name="test (a)"), red(OTHERWISE_BROKEN, "test (b)")])
+
+    assert sorted(pull.changed_files for pull in repo.pulls) == [
+        ["shop/prices.py"],
+        ["shop/receipt.py"],
+    ]
+
+
+def test_a_fixer_mends_only_the_named_file_with_no_model(world):
+    untidy = {"shop/receipt.py": project.UNTIDY_RECEIPT}
+    repo = world.repository({shop.POLICY: shop.FILES[shop.POLICY], **untidy})
+    log = project.ci_log(project.FORMAT_COMMAND, untidy)
+    repo.ci_finishes("main", jobs=[Job("format", step="format", log=log)])
+
+    assert world.model.requests == []
+    assert repo.file(repo.only_pull(), "shop/receipt.py") == project.RECEIPT
+    assert read_handoff(repo.only_pull())["currentState"][0].startswith("proven")
+
+
+def test_the_pull_is_closed_when_the_failure_goes_and_a_new_one_opens_if_it_returns(
+    model, repo, maintainer, fix
+):
+    maintainer.pushes("main", {"shop/receipt.py": project.RECEIPT})
+    repo.ci_finishes("main")
+    assert fix.state == "closed"
+    assert "went away without this patch" in read_handoff(fix)["nextAction"]
+
+    maintainer.pushes("main", BROKEN)
+    model.will(*MEND)
+    repo.ci_finishes("main", jobs=[red()])
+    assert [pull.state for pull in repo.pulls] == ["closed", "open"]
+
+
+def test_a_pull_that_a_maintainer_closed_is_not_opened_again(world, repo, maintainer, fix):
+    maintainer.closes(fix)
+    maintainer.pushes("main", {"NEWS": "news\n"})
+    repo.ci_finishes("main", jobs=[red()])
+
+    assert len(world.runs(repo)) == 1
+    assert repo.open_pulls == []
+
+
+def test_a_pull_that_fails_like_its_base_is_pointed_to_the_fix(world, repo, maintainer, fix):
+    theirs = maintainer.opens_pull("Notes", {"NOTES": "x\n"})
+    repo.ci_finishes(theirs, jobs=[red()])
+    maintainer.pushes(theirs, {"NOTES": "y\n"})
+    repo.ci_finishes(theirs, jobs=[red()])
+
+    (comment,) = theirs.bot_comments
+    assert f"#{fix.number} is the fix for it." in comment.body
+    assert len(world.runs(repo)) == 1
+
+
+def test_a_persons_pull_gets_a_draft_into_its_branch(model, repo, maintainer):
+    theirs = maintainer.opens_pull("Rework", BROKEN, branch="rework")
+    model.will(*MEND)
+    repo.ci_finishes(theirs, jobs=[red()])
+
+    ours = repo.pulls[-1]
+    assert (ours.base_ref, ours.draft) == ("rework", True)
+    assert f"#{ours.number}" in theirs.bot_comments[0].body
+
+
+def test_k3_what_is_cancelled_outdated_scheduled_or_not_ours_to_touch_is_left_alone(
+    world, github, repo, maintainer, outsider, broken
+):
+    already = len(github.writes)
+    repo.ci_finishes("main", jobs=[red(conclusion="cancelled")])
+    repo.ci_finishes("main", jobs=[red()], event="schedule")
+    maintainer.pushes("main", {"NEWS": "news\n"})
+    repo.ci_finishes("main", jobs=[red()], sha=broken)
+    for pull in (
+        outsider.opens_pull("Fork", {"A": "a\n"}, branch="main", fork=True),
+        maintainer.opens_pull("Draft", {"B": "b\n"}, branch="b", draft=True),
+        repo.bot("dependabot[bot]").opens_pull("Bump", {"C": "c\n"}, branch="c"),
+    ):
+        repo.ci_finishes(pull, jobs=[red()])
+
+    assert world.runs(repo) == []
+    assert github.writes[already:] == []
+
+
+def test_the_policy_can_ignore_a_check_and_ask_for_forks(world, model):
+    repo = world.repository(policy='failing_checks: {where: [forks], ignore: ["lint*"]}')
+    theirs = repo.person("outsider", "read").opens_pull("Rework", BROKEN, fork=True)
+    repo.ci_finishes(theirs, jobs=[red(name="Lint (3.12)")])
+    assert world.runs(repo) == []
+
+    model.will(*MEND)
+    repo.ci_finishes(theirs, jobs=[red()])
+    assert "```diff" in theirs.bot_comments[0].body
+    assert list(repo.branches) == ["main"]
+
+
+def test_an_outage_is_rerun_once_and_then_reported(world, repo):
+    run = repo.ci_finishes("main", jobs=[Job("test", step="test", log=OUTAGE)])
+
+    assert run.attempt == 2
+    (note,) = our_checks(repo, repo.branches["main"])
+    assert note.output["title"] == "Not a fault in the code"
+    assert world.runs(repo) == []
+
+
+def test_a_deploying_job_is_never_rerun(world):
+    deploying = shop.FILES[shop.WORKFLOW].replace("  test:\n", "  test:\n    environment: live\n")
+    repo = world.repository({shop.WORKFLOW: deploying})
+    run = repo.ci_finishes("main", jobs=[Job("test", step="test", log=OUTAGE)])
+
+    assert run.attempt == 1
+    assert "may deploy" in our_checks(repo, repo.branches["main"])[0].output["summary"]
+
+
+def test_k3_a_failure_that_passes_unchanged_is_flaky_and_next_time_costs_no_token(
+    world, model, repo, maintainer
+):
+    model.will(finish("Cause not found."))
+    repo.ci_finishes("main", jobs=[red()])
+    (answer,) = our_checks(repo, repo.branches["main"])
+    assert "did not reproduce" in answer.output["summary"]
+    repo.ci_finishes("main")
+    assert "Flaky" in [c.output["title"] for c in our_checks(repo, repo.branches["main"])]
+
+    maintainer.pushes("main", {"NEWS": "news\n"})
+    run = repo.ci_finishes("main", jobs=[red(rerun=GREEN)])
+
+    assert (run.attempt, run.conclusion) == (2, "success")
+    assert len(world.runs(repo)) == 1
+    assert repo.pulls == []
+
+
+def test_k1_failures_on_our_own_pull_get_two_rounds_and_then_one_call_for_a_person(
+    world, model, repo, pull
+):
+    for word in ("First", "Second"):
+        model.will(edit("shop/receipt.py", "def ", f"# {word}\ndef "), shop.DONE)
+        repo.ci_finishes(pull, jobs=[red()])
+    for _ in range(2):
+        repo.ci_finishes(pull, jobs=[red()])
+
+    assert len(world.runs(repo)) == len(pull.commits) == 3
+    assert ["A person is needed" in c.body for c in pull.bot_comments] == [False, True]
+    assert read_handoff(pull)["approvalStatus"] == "draft"
+
+
+def test_k4_a_huge_log_gives_a_short_excerpt_with_the_error_and_no_secret(model, repo, broken):
+    secret = "ghp_" + "a1B2" * 9
+    noise = "Downloading something large and uneventful\n" * 600_000
+    log = noise + log_of(*BROKEN.items()).replace("Traceback", f"token {secret}\nTraceback") + noise
+    model.will(*MEND)
+    repo.ci_finishes("main", jobs=[Job("test", step="test", log=log.encode())])
+
+    text = model.requests[0].text
+    assert "'Tea: 3.5' != 'Tea: 3.05'" in text
+    assert len(text) < 20_000
+    assert secret not in text
+
+
+def test_an_expired_log_is_made_up_for_by_reproducing(model, repo, broken):
+    model.will(*MEND)
+    repo.ci_finishes("main", jobs=[Job("test", step="test", log=None)])
+
+    state = read_handoff(repo.only_pull())["currentState"]
+    assert state[0].startswith("proven")
+    assert "log has expired" in " ".join(state)
+
+
+@pytest.mark.parametrize(("log", "word"), [(b"", "empty"), (bytes(range(256)) * 40, "binary")])
+def test_an_unreadable_log_that_does_not_reproduce_is_said_so_with_no_token(model, repo, log, word):
+    repo.ci_finishes("main", jobs=[Job("test", step="test", log=log)])
+
+    summary = our_checks(repo, repo.branches["main"])[0].output["summary"]
+    assert word in summary
+    assert "did not reproduce" in summary
+    assert model.requests == []
+
+
+def test_another_services_check_run_is_read_with_its_annotations(model, repo, broken):
+    annotations = [("shop/receipt.py", 2, "AssertionError: 'Tea: 3.5' != 'Tea: 3.05'")]
+    model.will(*MEND)
+    repo.check_finishes("main", "unit", "failure", annotations=annotations)
+
+    assert "shop/receipt.py:2" in model.requests[0].text
+    assert read_handoff(repo.only_pull())["currentState"][0].startswith("proven")
+
+
+def test_a_commit_status_has_no_log_so_every_check_is_run(model, repo, broken):
+    model.will(*MEND)
+    repo.status_arrives("main", "ci/other", "failure", "The build failed")
+
+    assert "It says: The build failed" in " ".join(read_handoff(repo.only_pull())["currentState"])
