@@ -1,0 +1,1 @@
+"""The eval suite: small tasks, graded on records, by which an operator can choose a model."""
