@@ -38,6 +38,8 @@ _SETTINGS = (
     "ssl/openssl.cnf",
 )
 _WRITTEN_SETTINGS = ("passwd", "group", "hosts")
+# Settings that lie among the programs, such as npm's, and may hold a registry's token.
+_HIDDEN_FOLDERS = ("/usr/etc", "/usr/local/etc")
 
 
 def write_settings(kit: Path, user: int) -> None:
@@ -108,6 +110,9 @@ def _system_arguments() -> tuple[str, ...]:
             arguments += ("--symlink", str(folder.readlink()), str(folder))
         elif folder.is_dir():
             arguments += _bind(Mount(folder, str(folder)))
+    for hidden in map(Path, _HIDDEN_FOLDERS):
+        if hidden.is_dir() and not hidden.is_symlink():
+            arguments += ("--tmpfs", str(hidden), "--remount-ro", str(hidden))
     for setting in (path for pattern in _SETTINGS for path in Path("/etc").glob(pattern)):
         if setting.exists():
             arguments += _bind(Mount(setting, str(setting)))

@@ -1,7 +1,6 @@
 """The worker's Node.js."""
 
 import json
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,6 @@ from workers.attempt.environment.files import table
 from workers.attempt.environment.javascript.packages import Package
 from workers.attempt.environment.toolchain import ask, find_program, version_in
 from workers.attempt.sandbox.filesystem import installation_of
-from workers.attempt.sandbox.protocol import Mount
 
 MEND = "Install Node.js with npm on the worker, first on the PATH that drafthand starts with."
 
@@ -41,9 +39,6 @@ class Node:
             # Native modules are built against these, which would otherwise be downloaded.
             mounts += (in_place(prefix / "include/node"),) if mounts else ()
             env["npm_config_nodedir"] = str(prefix)
-        if not installation_of(self.program) and (prefix / "etc/npmrc").is_file():
-            # It may hold a login, and lies in a folder that every command sees.
-            mounts += (Mount(home / "empty", os.path.realpath(prefix / "etc/npmrc")),)
         return Kit(mounts, env, (str(self.program.parent),))
 
     def shortfall(self, root: Package) -> str | None:
