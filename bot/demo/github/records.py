@@ -37,7 +37,7 @@ class Reaction(Record):
 class Post(Record):
     author: User
     body: str | None
-    edited_at: float | None = None
+    updated_at: float | None = None
     reactions: list[Reaction] = field(default_factory=list)
 
 

@@ -25,6 +25,7 @@ def checked_body(resource: str, body: str | None) -> str | None:
 
 
 def tell(world: World, issue: Issue, action: str, sender: User, **fields: object) -> None:
+    issue.updated_at = world.now()
     if isinstance(issue, Pull):
         fields |= {"number": issue.number, "pull_request": pull_json(issue)}
         world.emit(f"pull_request.{action}", issue.repository, sender, **fields)
@@ -68,7 +69,6 @@ def edit_issue(
             changes[name] = {"from": getattr(issue, name) or ""}
             setattr(issue, name, texts[name])
     if changes:
-        issue.edited_at = world.now()
         tell(world, issue, "edited", sender, changes=changes)
 
 
@@ -104,6 +104,7 @@ def remove_label(world: World, issue: Issue, sender: User, name: str) -> None:
 def add_comment(world: World, issue: Issue, author: User, body: str) -> Comment:
     comment = Comment(**world.fresh(), issue=issue, author=author, body=_comment_body(body))
     issue.comments.append(comment)
+    issue.updated_at = comment.created_at
     issue.repository.comments[comment.id] = comment
     _tell_comment(world, comment, "created", author)
     return comment
@@ -112,7 +113,7 @@ def add_comment(world: World, issue: Issue, author: User, body: str) -> Comment:
 def edit_comment(world: World, comment: Comment, sender: User, body: str) -> None:
     before, comment.body = comment.body, _comment_body(body)
     if before != body:
-        comment.edited_at = world.now()
+        comment.updated_at = world.now()
         _tell_comment(world, comment, "edited", sender, changes={"body": {"from": before}})
 
 

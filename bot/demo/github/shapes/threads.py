@@ -178,7 +178,7 @@ def _post(kind: str, repository: Repository, post: Post) -> Json:
         "user": user_json(repository.site, post.author),
         "author_association": repository.associations.get(post.author.login, "NONE"),
         "body": post.body,
-        **dates(post.created_at, post.edited_at),
+        **dates(post.created_at, post.updated_at),
     }
 
 
