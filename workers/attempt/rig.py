@@ -1,7 +1,6 @@
 """The environments of one attempt, and the proofs made in them."""
 
 import asyncio
-import re
 
 from workers.attempt.context import Context, Halt
 from workers.attempt.environment.environment import (
@@ -24,7 +23,6 @@ from workers.domain.task import Failure
 
 # Lets the first model request leave before the baseline's checkout takes the processor.
 _BASELINE_DELAY_SECONDS = 0.3
-_CONFLICT_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
 
 
 class Rig:
@@ -120,9 +118,6 @@ class Rig:
     def unpublishable(self) -> str | None:
         """Why the workspace's patch could not be published, whatever its proof."""
         context, workspace = self._context, self._context.workspace
-        for path in context.task.conflicts:
-            if _CONFLICT_MARKER.search(workspace.mirror.read(workspace.tree, path) or b""):
-                return f"{path} still holds conflict markers. Resolve the conflict."
         return gate(
             workspace.mirror,
             workspace.rules,
@@ -130,6 +125,7 @@ class Rig:
             workspace.tree,
             context.policy.limits.changed_lines,
             context.host.redactor,
+            context.task.conflicts,
         )
 
     def changed_manifests(self) -> list[str]:

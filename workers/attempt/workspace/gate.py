@@ -1,5 +1,8 @@
 """The last look at a diff before it is published."""
 
+import re
+from collections.abc import Collection
+
 from workers.attempt.workspace.limits import MAX_PUBLISHED_BYTES, MEGABYTE
 from workers.attempt.workspace.litter import is_litter
 from workers.attempt.workspace.mirror import Mirror
@@ -7,6 +10,8 @@ from workers.attempt.workspace.rules import PathRules
 from workers.attempt.workspace.trees import SUBMODULE
 from workers.domain.attempt import FileChange
 from workers.domain.redaction import Redactor
+
+_CONFLICT_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
 
 
 def gate(
@@ -16,8 +21,12 @@ def gate(
     new_tree: str,
     max_lines: int,
     redactor: Redactor,
+    conflicts: Collection[str] = (),
 ) -> str | None:
     """Why this diff may not be published, with the mend; None if it may."""
+    for path in conflicts:
+        if _CONFLICT_MARKER.search(mirror.read(new_tree, path) or b""):
+            return f"{path} still holds conflict markers. Resolve the conflict."
     changes = mirror.changes(old_tree, new_tree)
     old, new = mirror.entries(old_tree), mirror.entries(new_tree)
     for path in (path for change in changes for path in (change.old_path, change.path) if path):

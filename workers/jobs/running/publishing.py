@@ -141,11 +141,9 @@ class _Publisher:
     def _clear_for_push(self) -> Parked | None:
         inherited, tree = inherited_tree(self.mirror, self.footing), self.attempt.tree
         limit, redactor = self.repo.policy.limits.changed_lines, self.active.writer.redactor
-        if objection := gate(self.mirror, self.active.rules, inherited, tree, limit, redactor):
+        rules, conflicts = self.active.rules, self.run.task.conflicts
+        if objection := gate(self.mirror, rules, inherited, tree, limit, redactor, conflicts):
             raise _WithheldError(objection)
-        for path in self.run.task.conflicts:
-            if b"\n>>>>>>> " in (self.mirror.read(tree, path) or b""):
-                raise _WithheldError(f"{path} still holds conflict markers. {_RETRY}")
         reason = self._reason_to_ask() if self._needs_commit() else None
         if reason is None:
             return None
