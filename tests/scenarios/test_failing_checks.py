@@ -69,7 +69,7 @@ def test_two_causes_are_not_merged(world, model, repo, maintainer):
     def mend(request):
         if request.turn:
             return finish("Mended.")
-        is_receipt = "Tea: 3.5" in request.text
+        is_receipt = "test (a)" in request.text
         return MEND[0] if is_receipt else edit("shop/prices.py", "max(prices)", "sum(prices)")
 
     model.will(*[mend] * 4)
@@ -239,7 +239,7 @@ def test_an_expired_log_is_made_up_for_by_reproducing(model, repo, broken):
     assert "log has expired" in " ".join(state)
 
 
-@pytest.mark.parametrize(("log", "word"), [(b"", "empty"), (bytes(range(256)) * 40, "binary")])
+@pytest.mark.parametrize(("log", "word"), [(b"", "empty"), (bytes(range(256)) * 40, "not text")], ids=["empty", "binary"])
 def test_an_unreadable_log_that_does_not_reproduce_is_said_so_with_no_token(model, repo, log, word):
     repo.ci_finishes("main", jobs=[Job("test", step="test", log=log)])
 

@@ -58,7 +58,7 @@ def test_p3_a_base_that_moves_during_the_run_is_brought_in_and_verified_again(
     maintainer.labels(issue)
 
     pull = repo.only_pull()
-    assert repo.git.commit(pull.head_sha).parents == [repo.branches["main"]]
+    assert repo.git.commit(pull.head_sha).parents == (repo.branches["main"],)
     assert read_handoff(pull)["currentState"][0].startswith("failing")
 
 
@@ -68,7 +68,7 @@ def test_p3_a_persons_push_during_a_run_is_built_on(model, repo, pull, maintaine
     model.will(shop.reword("Cents"), push)
     maintainer.comments(pull, "/drafthand continue")
 
-    assert repo.git.commit(pull.head_sha).parents == pushed
+    assert repo.git.commit(pull.head_sha).parents == tuple(pushed)
     assert repo.file(pull, "NOTES") == "mine\n"
     assert read_handoff(pull)["approvalStatus"] == "ready_for_review"
 
@@ -93,7 +93,7 @@ def test_p3_a_conflicting_base_goes_to_the_model_and_no_marker_is_published(
 
     pull = repo.only_pull()
     assert repo.file(pull, "shop/prices.py") == project.FIXED_PRICES
-    assert repo.git.commit(pull.head_sha).parents == [repo.branches["main"]]
+    assert repo.git.commit(pull.head_sha).parents == (repo.branches["main"],)
 
 
 def test_a_retargeted_pull_is_rebuilt_on_its_new_base_with_no_stray_commit(
@@ -109,7 +109,7 @@ def test_a_retargeted_pull_is_rebuilt_on_its_new_base_with_no_stray_commit(
 
     maintainer.comments(pull, "/drafthand verify")
 
-    assert repo.git.commit(pull.head_sha).parents == [release]
+    assert repo.git.commit(pull.head_sha).parents == (release,)
     assert repo.file(pull, "UNRELEASED") is None
     assert read_handoff(pull)["approvalStatus"] == "ready_for_review"
 

@@ -57,7 +57,7 @@ def test_a_whole_life_with_a_restart_and_a_persons_commit(
     model.will(write("CHANGES.md", "Discounts are percentages.\n"), shop.DONE)
     maintainer.comments(pull, "/drafthand continue add a changelog")
     assert "A person has committed" in model.requests[-1].text
-    assert repo.git.commit(pull.head_sha).parents == [theirs]
+    assert repo.git.commit(pull.head_sha).parents == (theirs,)
     assert verdict(pull) == "proven"
     assert read_handoff(pull)["changedFiles"] == sorted(pull.changed_files)
 

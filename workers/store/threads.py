@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from workers.domain.task import TaskKind
 from workers.domain.threads import ThreadKind
 from workers.store.database import upsert
-from workers.store.records import Repository, Request, Thread
+from workers.store.records import Repository, Request, Run, Thread
 
 
 def ensure_repository(session: Session, id: int, installation_id: int, name: str) -> Repository:
@@ -45,5 +46,15 @@ def threads_at(session: Session, repository_id: int, number: int) -> Sequence[Th
 
 
 def requesters_of(session: Session, thread_id: int) -> set[str]:
-    """Whoever started or steered the thread's work."""
-    return set(session.scalars(select(Request.actor).filter_by(thread_id=thread_id)))
+    """Whoever asked for a patch. Reviewing one, or having it verified again, is not asking."""
+    asked = session.execute(
+        select(Request.actor, Request.source)
+        .join(Run, Run.id == Request.run_id)
+        .where(Request.thread_id == thread_id, Run.kind == TaskKind.FIX)
+        .order_by(Request.id)
+    )
+    return {
+        actor
+        for index, (actor, source) in enumerate(asked)
+        if index == 0 or not source.startswith("review-")
+    }

@@ -1,5 +1,6 @@
 """A GitHub run in a worker's hands: its records, its branches and its tools."""
 
+import time
 from dataclasses import replace
 from functools import cached_property
 
@@ -23,11 +24,15 @@ from workers.store.audit import Auditor
 from workers.store.jobs import JobKind, enqueue
 from workers.store.records import Run, Thread
 
+# Notes come with every tool call, far faster than anyone reads them.
+_NOTE_SECONDS = 0.5
+
 
 class ActiveRun:
     def __init__(self, job: JobContext, run: Run, thread: Thread) -> None:
         self.job = job
         self.run = run
+        self._noted_at = 0.0
         self.thread = thread
         self.repo = job.repository(run.repository_id)
         self.writer = self.repo.writer(run.actor, run.id)
@@ -45,11 +50,13 @@ class ActiveRun:
             return session.scalars(select(Run.stop_reason).filter_by(id=self.run.id)).one()
 
     def progress(self, state: RunState, note: str) -> None:
-        if (state, note) == (self.run.state, self.run.note):
+        is_new_state, now = state is not self.run.state, time.monotonic()
+        if not is_new_state and now < self._noted_at + _NOTE_SECONDS:
             return
-        shown_on_check_run = state is not self.run.state and self.thread.pull_number is not None
+        self._noted_at = now
         self.save(state=state, note=note)
-        if shown_on_check_run:
+        if is_new_state and self.thread.pull_number is not None:
+            # The pull request's check run shows the state.
             with self.job.database.write() as session:
                 enqueue(session, JobKind.RECONCILE, self.thread.id)
 
