@@ -15,6 +15,7 @@ from workers.domain.policy import Keyword, Limits
 from workers.domain.redaction import Redactor
 
 PREFIX = "DRAFTHAND_"
+DAY_SECONDS = 24 * 3600
 _SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
 
@@ -78,6 +79,12 @@ class Settings(BaseModel):
     runs_per_repository: int = Field(default=4, gt=0)
     lease_seconds: float = Field(default=30, gt=0)
     retry_seconds: float = Field(default=1, gt=0)
+    upkeep_seconds: float = Field(default=60, gt=0)
+
+    # GitHub can send a delivery again for up to a week, and we must know it for a repeat.
+    retention_days: float = Field(default=30, gt=7)
+    history_days: float = Field(default=365, gt=0)
+    max_cache_gb: float = Field(default=20, gt=0)
 
     @property
     def database(self) -> str:

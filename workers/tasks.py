@@ -75,7 +75,7 @@ def start_worker(settings: Settings, database: Database) -> Iterator[None]:
     from workers.jobs.context import Services
     from workers.jobs.shift import Shift
 
-    shift = Shift(Services(settings, database, GitHubApp(settings), settings.redactor()))
+    shift = Shift(Services(settings, database, GitHubApp(settings, database), settings.redactor()))
     celery = _celery(settings.broker_url)
     # The pool's threads look the task up in the default app.
     celery.set_default()
@@ -93,6 +93,6 @@ def start_worker(settings: Settings, database: Database) -> Iterator[None]:
         without_mingle=True,
         without_gossip=True,
     )
-    threading.Thread(target=worker.start, name="celery", daemon=True).start()
     with shift:
+        threading.Thread(target=worker.start, name="celery", daemon=True).start()
         yield

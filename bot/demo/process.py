@@ -16,7 +16,7 @@ from sqlalchemy import select
 from workers.domain.errors import UserError
 from workers.settings import PREFIX, parse_settings
 from workers.store.database import Database, open_database
-from workers.store.jobs import JobKind, job_id
+from workers.store.jobs import IS_PENDING
 from workers.store.records import Job
 
 _LISTENING = re.compile(r"listening on (http://[\w.:]+)")
@@ -84,9 +84,8 @@ class BotProcess:
 
     def is_idle(self) -> bool:
         """Nothing is left to do but to wait for people."""
-        unfinished = select(Job.id).where(~Job.id.startswith(job_id(JobKind.EXPIRE, "")))
         with self.database.read() as session:
-            return session.scalar(unfinished.limit(1)) is None
+            return session.scalar(select(Job.id).where(IS_PENDING).limit(1)) is None
 
     def wait_for(self, condition: Callable[[], object], timeout_seconds: float) -> None:
         deadline = time.monotonic() + timeout_seconds

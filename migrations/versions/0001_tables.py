@@ -24,6 +24,7 @@ def upgrade() -> None:
         sa.Column("operation_id", sa.Text()),
         sa.PrimaryKeyConstraint("id", name="pk_audit"),
     )
+    op.create_index("ix_audit_at", "audit", ["at"])
     op.create_index("ix_audit_run_id", "audit", ["run_id"])
     op.create_table(
         "daily_spend",
@@ -54,10 +55,24 @@ def upgrade() -> None:
         sa.Column("leased_until", sa.Double()),
         sa.Column("retries", sa.BigInteger(), nullable=False),
         sa.Column("crashes", sa.BigInteger(), nullable=False),
+        sa.Column("suspended_installation", sa.BigInteger()),
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),
         sa.UniqueConstraint("slot", name="uq_jobs_slot"),
     )
     op.create_index("ix_jobs_queue_due_at", "jobs", ["queue", "due_at"])
+    op.create_table(
+        "log_cursors",
+        sa.Column("app_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("not_before", sa.Double(), nullable=False),
+        sa.Column("read_until", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("app_id", name="pk_log_cursors"),
+    )
+    op.create_table(
+        "pauses",
+        sa.Column("installation_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("installation_id", name="pk_pauses"),
+    )
     op.create_table(
         "repositories",
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -124,6 +139,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_sightings_repository_id", "sightings", ["repository_id"])
+    op.create_index("ix_sightings_thread_id", "sightings", ["thread_id"])
     op.create_table(
         "threads",
         sa.Column("id", SERIAL, nullable=False),
@@ -228,7 +244,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_runs"),
         sa.UniqueConstraint("live_in", name="uq_runs_live_in"),
     )
-    op.create_index("ix_runs_created_at", "runs", ["created_at"])
+    op.create_index(
+        "ix_runs_listing",
+        "runs",
+        ["created_at", "id", "repository_id", "thread_id", "state", "verdict", "kind", "commit"],
+    )
     op.create_index("ix_runs_repository_id", "runs", ["repository_id"])
     op.create_index("ix_runs_state", "runs", ["state"])
     op.create_index("ix_runs_thread_id", "runs", ["thread_id"])

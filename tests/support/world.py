@@ -13,7 +13,8 @@ from tests.support.schemas import checked_against_schemas
 from workers.store.records import AuditRow, Run
 
 SETTLE_SECONDS = 120
-QUICK_RETRIES = {"DRAFTHAND_RETRY_SECONDS": "0.1"}
+# Catch-up would bring back a webhook that a scenario has dropped, at any later moment.
+QUICK_RETRIES = {"DRAFTHAND_RETRY_SECONDS": "0.1", "DRAFTHAND_UPKEEP_SECONDS": "3600"}
 
 
 class World:

@@ -19,7 +19,10 @@ _RATE_LIMIT_SECONDS = 60
 
 
 class RateLimitedError(TransientError):
-    """The installation must send nothing for `wait_seconds`."""
+    """Nothing may be sent with this credential for `wait_seconds`."""
+
+    def __init__(self, wait_seconds: float) -> None:
+        super().__init__("GitHub's rate limit is reached", wait_seconds)
 
 
 class Api(GitHubCore[UnauthAuthStrategy]):
@@ -61,7 +64,7 @@ class Api(GitHubCore[UnauthAuthStrategy]):
         if token is not None:
             headers["Authorization"] = f"Bearer {token}"
         try:
-            return self.request(
+            response = self.request(
                 method, url, params=params, json=json, headers=headers, stream=stream
             ).raw_response
         except RequestFailed as failure:
@@ -69,6 +72,12 @@ class Api(GitHubCore[UnauthAuthStrategy]):
         except RequestError as failure:
             cause = type(failure.exc).__name__
             raise TransientError(f"GitHub could not be reached ({cause})") from None
+        if url == self.graphql_url:
+            # GraphQL tells of its rate limit with the status 200.
+            errors = response.json().get("errors") or ()
+            if any(str(error.get("type")).startswith("RATE_LIMIT") for error in errors):
+                raise RateLimitedError(_rate_limit_wait(response))
+        return response
 
 
 def _classify(response: httpx.Response) -> Exception:
@@ -77,16 +86,16 @@ def _classify(response: httpx.Response) -> Exception:
     exhausted = response.headers.get("x-ratelimit-remaining") == "0"
     limited = exhausted or "retry-after" in response.headers or "rate limit" in message.lower()
     if status == 429 or (status == 403 and limited):
-        return RateLimitedError("GitHub's rate limit is reached", rate_limit_wait(response))
+        return RateLimitedError(_rate_limit_wait(response))
     if status >= 500 or status == 408:
         return TransientError(f"GitHub answered {status}")
     return RefusedError(message or f"GitHub answered {status}", status)
 
 
-def rate_limit_wait(response: httpx.Response) -> float:
+def _rate_limit_wait(response: httpx.Response) -> float:
     headers = response.headers
     if headers.get("retry-after", "").isdigit():
-        return float(headers["retry-after"])
+        return max(float(headers["retry-after"]), 1)
     if headers.get("x-ratelimit-remaining") == "0" and "x-ratelimit-reset" in headers:
         return max(float(headers["x-ratelimit-reset"]) - time.time(), 1)
     return _RATE_LIMIT_SECONDS

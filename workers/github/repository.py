@@ -8,7 +8,6 @@ from urllib.parse import quote
 import httpx
 
 from workers.domain.errors import RefusedError
-from workers.github.api import RateLimitedError, rate_limit_wait
 from workers.github.app import AccessLostError, GitHubApp
 from workers.github.models import (
     Authored,
@@ -51,21 +50,11 @@ class GitHubRepository:
             raise AccessLostError(f"{self._known_name} now names another repository")
         return repo
 
-    def token(self, *, fresh: bool = False) -> str:
-        return self.app.token(self.installation_id, self.id, fresh=fresh)
+    def token(self) -> str:
+        return self.app.token(self.installation_id, self.id)
 
     def _send(self, method: str, url: str, **options: Any) -> httpx.Response:
-        self.app.raise_if_paused(self.installation_id)
-        try:
-            try:
-                return self.app.api.send(method, url, self.token(), **options)
-            except RefusedError as refusal:
-                if refusal.status != 401:
-                    raise
-                return self.app.api.send(method, url, self.token(fresh=True), **options)
-        except RateLimitedError as limit:
-            self.app.pause(self.installation_id, limit.wait_seconds or 0)
-            raise
+        return self.app.send_for(self.installation_id, self.id, method, url, **options)
 
     def send(self, method: str, path: str, **options: Any) -> httpx.Response:
         """`path` is below the repository's own address."""
@@ -90,8 +79,6 @@ class GitHubRepository:
         body = {"query": query, "variables": variables}
         response = self._send("POST", self.app.api.graphql_url, json=body)
         for error in response.json().get("errors") or ():
-            if str(error.get("type")).startswith("RATE_LIMIT"):
-                raise RateLimitedError("GitHub's rate limit is reached", rate_limit_wait(response))
             raise RefusedError(error["message"])
 
     def can_write(self, user: User | None) -> bool:

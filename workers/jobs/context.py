@@ -13,6 +13,7 @@ from workers.domain.policy_file import read_policy
 from workers.domain.redaction import Redactor
 from workers.github.app import GitHubApp
 from workers.github.repository import GitHubRepository
+from workers.jobs.disk import in_use
 from workers.publish.writer import Writer
 from workers.settings import Settings
 from workers.store.audit import BOT_ACTOR, Auditor
@@ -49,6 +50,8 @@ class JobContext:
         self.lease_lost = threading.Event()
         # The repository and number of each issue or pull request that the job wrote to.
         self.touched: set[tuple[int, int]] = set()
+        # Where the job took its repository to be, if the records and not an event said so.
+        self.recorded_repository: Repository | None = None
 
     def raise_if_interrupted(self) -> None:
         if self.lease_lost.is_set():
@@ -58,7 +61,7 @@ class JobContext:
 
     def repository(self, repository_id: int) -> "RepositoryContext":
         with self.database.read() as session:
-            record = session.get_one(Repository, repository_id)
+            record = self.recorded_repository = session.get_one(Repository, repository_id)
         return RepositoryContext(self, record)
 
     def enter_repository(self, id: int, installation_id: int, name: str) -> "RepositoryContext":
@@ -103,7 +106,7 @@ class RepositoryContext:
                 f"The repository is over {limit:,} MB. "
                 "The operator can raise DRAFTHAND_MAX_REPOSITORY_MB."
             )
-        mirror = Mirror.open(self.folder / "mirror")
+        mirror = Mirror.open(self.job.cleanup.enter_context(in_use(self.folder)) / "mirror")
         self.job.cleanup.callback(mirror.close)
         return mirror
 

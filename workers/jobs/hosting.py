@@ -1,6 +1,6 @@
 """Gives a run its folders and its sandbox, as the operator has set them."""
 
-import tempfile
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,18 +8,21 @@ from pathlib import Path
 from workers.attempt.host import Host
 from workers.attempt.sandbox.choice import choose_sandbox
 from workers.attempt.sandbox.folders import remove_tree
+from workers.jobs.disk import in_use
 from workers.settings import Settings
 
 
+def scratch_path(settings: Settings, name: str) -> Path:
+    return settings.home / "scratch" / name
+
+
 @contextmanager
-def scratch_folder(settings: Settings) -> Iterator[Path]:
-    parent = settings.home / "scratch"
-    parent.mkdir(exist_ok=True)
-    folder = Path(tempfile.mkdtemp(dir=parent))
-    try:
-        yield folder
-    finally:
-        remove_tree(folder)
+def scratch_folder(settings: Settings, name: str | None = None) -> Iterator[Path]:
+    with in_use(scratch_path(settings, name or secrets.token_hex(4))) as folder:
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
 
 
 def cache_in(repository_folder: Path) -> Path:

@@ -1,14 +1,14 @@
-"""A repository has come to the App, or has left it."""
+"""A repository has come to the App, has moved, or has left it."""
 
 from sqlalchemy import delete
 
-from workers.attempt.sandbox.folders import remove_tree
 from workers.domain.journal import AuditEntry
-from workers.github.app import AccessLostError
 from workers.jobs.context import JobContext
+from workers.jobs.disk import discard
 from workers.publish.labels import ensure_label
 from workers.store.audit import Auditor
 from workers.store.records import Repository
+from workers.store.threads import ensure_repository
 
 
 def welcome_repository(job: JobContext) -> None:
@@ -16,15 +16,32 @@ def welcome_repository(job: JobContext) -> None:
     ensure_label(job.enter_repository(int(repository_id), int(installation_id), name).writer())
 
 
+def follow_repository(job: JobContext, known: Repository) -> Repository | None:
+    """Record the installation and name that it has now. None if it is out of our reach."""
+    app = job.services.app
+    installation_id: int | None = known.installation_id
+    name = app.name_in(known.installation_id, known.id)
+    if name is None and (installation_id := app.installation_on(known.name)):
+        name = app.name_in(installation_id, known.id)
+        if name and not job.services.serves(name.partition("/")[0]):
+            return None
+    if name is None or installation_id is None:
+        return None
+    with job.database.write() as session:
+        return ensure_repository(session, known.id, installation_id, name)
+
+
 def purge_repository(job: JobContext) -> None:
-    """Delete its code and memory, unless the event was late and we can reach it again."""
+    """Delete its code and memory, unless the event was late or it has only moved.
+
+    Other workers see that its record is gone when they next tend their disks.
+    """
     repo = job.repository(int(job.subject))
-    try:
-        repo.github.token(fresh=True)
-    except AccessLostError:
-        remove_tree(repo.folder)
-        with job.database.write() as session:
-            session.execute(delete(Repository).filter_by(id=repo.record.id))
-            entry = AuditEntry("repository.purge", repo.record.name, "done")
-            Auditor(repo.record).record(session, entry)
-        job.database.erase_deleted()
+    if follow_repository(job, repo.record):
+        return
+    with job.database.write() as session:
+        session.execute(delete(Repository).filter_by(id=repo.record.id))
+        entry = AuditEntry("repository.purge", repo.record.name, "done")
+        Auditor(repo.record).record(session, entry)
+    discard(repo.folder)
+    job.database.erase_deleted()

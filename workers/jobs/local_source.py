@@ -16,6 +16,7 @@ from workers.attempt.workspace.workspace import Workspace
 from workers.domain.errors import UserError
 from workers.domain.policy import Policy
 from workers.domain.policy_file import read_policy
+from workers.jobs.disk import in_use, sweep_home
 from workers.jobs.hosting import build_host, cache_in, scratch_folder
 from workers.settings import Settings
 
@@ -55,9 +56,11 @@ def _open(settings: Settings, repository: LocalRepository) -> Iterator[LocalSour
     identifier = int.from_bytes(hashlib.sha256(os.fsencode(repository.root)).digest()[:6])
     folder = settings.repository_folder(LOCAL_TENANT, -identifier)
     with (
+        in_use(folder),
         closing(repository.mirror(folder / "mirror")) as mirror,
         scratch_folder(settings) as scratch,
     ):
+        sweep_home(settings)
         policy = read_policy(partial(mirror.read, repository.head), settings.ceilings)
         with closing(
             Workspace(mirror, repository.head, PathRules(policy.paths), scratch)

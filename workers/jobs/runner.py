@@ -1,122 +1,139 @@
 """Claims a job, keeps its lease alive, and decides what a failure means for it."""
 
+import errno
 import logging
 import random
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
-from sqlalchemy.exc import DBAPIError, NoResultFound
+from sqlalchemy.exc import DBAPIError
 
 from workers.attempt.workspace.git import GitError
 from workers.domain.errors import TransientError
-from workers.github.app import AccessLostError
-from workers.jobs import expire, installations, tidy
+from workers.github.app import SuspendedError
 from workers.jobs.context import JobContext, Services
-from workers.jobs.failing_checks import triage
-from workers.jobs.reconciling import reconcile
-from workers.jobs.routing import route
-from workers.jobs.running import run
-from workers.settings import Settings
+from workers.jobs.handlers import work_or_give_up
 from workers.store import jobs
-from workers.store.jobs import JobKind, LeaseLostError
+from workers.store.jobs import Delay, JobKind, Lease, LeaseLostError, Queue
 
-MAX_CRASHES = 5
-# With the longest pause between them, about a day.
-MAX_RETRIES = 300
 _LONGEST_PAUSE_SECONDS = 300
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Handler:
-    work: Callable[[JobContext], None]
-    # Leaves the records whole, and answers whoever asked, when the work cannot be done.
-    give_up: Callable[[JobContext, str], None] = lambda job, reason: None
+class Runner:
+    """Runs jobs for one process.
 
+    A dead worker counts against every job that it held. So a process takes only one suspect, a
+    job with several crashes, at a time: the guilty one then cannot take the others down with it.
+    """
 
-_HANDLERS = {
-    JobKind.ROUTE: Handler(route.route_delivery, route.give_up),
-    JobKind.RUN: Handler(run.work_on_run, run.give_up),
-    JobKind.RECONCILE: Handler(reconcile.reconcile_thread, reconcile.give_up),
-    JobKind.TRIAGE: Handler(triage.triage_check),
-    JobKind.EXPIRE: Handler(expire.expire_question),
-    JobKind.TIDY: Handler(tidy.tidy_conversation),
-    JobKind.WELCOME: Handler(installations.welcome_repository),
-    JobKind.PURGE: Handler(installations.purge_repository),
-}
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._database = services.database
+        # How many jobs of a kind one repository may have running.
+        self._lane_sizes = {JobKind.RUN: services.settings.runs_per_repository, JobKind.TRIAGE: 1}
+        self._held: dict[str, Lease] = {}
+        self._suspect = threading.Lock()
 
+    def due(self, queue: Queue, limit: int) -> list[str]:
+        with self._database.read() as session:
+            takes_suspects = not self._suspect.locked()
+            return jobs.due_jobs(session, queue, self._lane_sizes, limit, suspects=takes_suspects)
 
-def lane_sizes(settings: Settings) -> dict[JobKind, int]:
-    """How many jobs of a kind one repository may have running."""
-    return {JobKind.RUN: settings.runs_per_repository, JobKind.TRIAGE: 1}
+    def claim_and_run(self, job_id: str) -> bool:
+        """Gives whether the job could be claimed."""
+        # While the database is away a lease can run out under a job that is still at work here.
+        if self._services.stopping.is_set() or job_id in self._held:
+            return False
+        seconds = self._services.settings.lease_seconds
+        slots = self._lane_sizes.get(jobs.kind_of(job_id), 0)
+        with ExitStack() as stack:
+            admit = partial(self._admit_suspect, stack)
+            lease = jobs.claim(self._database, job_id, seconds, slots, admit)
+            if lease is None:
+                return False
+            self._held[job_id] = lease
+            stack.callback(self._held.pop, job_id, None)
+            self._run(JobContext(self._services, lease, ExitStack()))
+        return True
 
+    def hand_back(self) -> None:
+        """Let other workers have the jobs that are too deep in a call to end by themselves."""
+        for lease in list(self._held.values()):
+            with suppress(LeaseLostError, DBAPIError):
+                jobs.postpone(self._database, lease, Delay(0))
 
-def claim_and_run(services: Services, job_id: str) -> bool:
-    """Gives whether the job could be claimed."""
-    if services.stopping.is_set():
-        return False
-    kind, settings = jobs.kind_of(job_id), services.settings
-    slots = lane_sizes(settings).get(kind, 0)
-    lease = jobs.claim(services.database, job_id, settings.lease_seconds, slots)
-    if lease is None:
-        return False
-    cleanup = ExitStack()
-    job = JobContext(services, lease, cleanup)
-    try:
-        with _heartbeat(job), cleanup:
-            _run(job, _HANDLERS[kind])
-    except LeaseLostError:
-        log.warning("lost the lease of %s", job_id)
-        with services.database.write() as session:
+    def _admit_suspect(self, stack: ExitStack) -> bool:
+        admitted = self._suspect.acquire(blocking=False)
+        if admitted:
+            stack.callback(self._suspect.release)
+        return admitted
+
+    def _run(self, job: JobContext) -> None:
+        try:
+            with _heartbeat(job):
+                delay = _try(job)
+                if delay is None:
+                    self._insist(partial(self._finish, job.lease))
+                else:
+                    self._insist(partial(jobs.postpone, self._database, job.lease, delay))
+        except LeaseLostError:
+            log.warning("lost the lease of %s", job.lease.job_id)
+            self._insist(partial(self._ask_for_tidying, job))
+
+    def _finish(self, lease: Lease) -> None:
+        if jobs.kind_of(lease.job_id).recurs:
+            jobs.finish(self._database, lease, again_in=self._services.settings.upkeep_seconds)
+        else:
+            jobs.finish(self._database, lease)
+
+    def _ask_for_tidying(self, job: JobContext) -> None:
+        with self._database.write() as session:
             for repository_id, number in job.touched:
                 jobs.enqueue(session, JobKind.TIDY, f"{repository_id}:{number}")
-    return True
+            if jobs.kind_of(job.lease.job_id) is JobKind.RECONCILE:
+                jobs.enqueue(session, JobKind.RECONCILE, job.subject)
+
+    def _insist(self, write: Callable[[], None]) -> None:
+        """Outlast a database that is away: a lease left to run out would count as a crash."""
+        while True:
+            try:
+                return write()
+            except DBAPIError:
+                if self._services.stopping.wait(self._services.settings.retry_seconds):
+                    raise
 
 
-def _run(job: JobContext, handler: Handler) -> None:
-    lease, database = job.lease, job.services.database
+def _try(job: JobContext) -> Delay | None:
+    """None if the job is done."""
+    job_id = job.lease.job_id
     try:
-        _work_or_give_up(job, handler)
+        with job.cleanup:
+            work_or_give_up(job)
     except LeaseLostError:
         raise
-    except (TransientError, GitError, DBAPIError) as error:
-        wait = error.wait_seconds if isinstance(error, TransientError) else None
-        log.warning("%s will be tried again: %s", lease.job_id, _summary(job, error))
-        jobs.postpone(database, lease, _pause(job) if wait is None else wait, crashed=False)
-    except Exception:
-        log.exception("%s crashed", lease.job_id)
-        jobs.postpone(database, lease, _pause(job), crashed=True)
-    else:
-        jobs.finish(database, lease)
+    except SuspendedError as error:
+        log.info("%s waits: %s", job_id, error)
+        return Delay(_LONGEST_PAUSE_SECONDS, suspended_installation=error.installation_id)
+    except Exception as error:
+        if isinstance(error, TransientError) and error.wait_seconds is not None:
+            log.info("%s waits for %.0f s: %s", job_id, error.wait_seconds, error)
+            return Delay(error.wait_seconds)
+        if _may_pass(error):
+            log.warning("%s will be tried again: %s", job_id, _summary(job, error))
+            return Delay(_pause(job), failed=True)
+        log.exception("%s crashed", job_id)
+        return Delay(_pause(job), failed=True, crashed=True)
+    return None
 
 
-def _work_or_give_up(job: JobContext, handler: Handler) -> None:
-    lease = job.lease
-    try:
-        if lease.crashes > 2 * MAX_CRASHES or lease.retries > 2 * MAX_RETRIES:
-            log.error("%s is dropped: it could not even be given up", lease.job_id)
-        elif lease.crashes >= MAX_CRASHES:
-            reason = f"The job crashed or killed its worker {MAX_CRASHES} times."
-            handler.give_up(
-                job, f"{reason} The operator's log has the cause, under {lease.job_id}."
-            )
-        elif lease.retries >= MAX_RETRIES:
-            handler.give_up(job, "GitHub could not be used for a day. Ask again.")
-        else:
-            _work(job, handler)
-    except NoResultFound:
-        log.info("%s has nothing left to work on: its records were deleted", lease.job_id)
-
-
-def _work(job: JobContext, handler: Handler) -> None:
-    try:
-        handler.work(job)
-    except AccessLostError as error:
-        log.warning("%s cannot reach its repository: %s", job.lease.job_id, error)
-        handler.give_up(job, f"The App cannot reach the repository ({error}).")
+def _may_pass(error: Exception) -> bool:
+    is_full = isinstance(error, OSError) and error.errno in _DISK_FULL
+    return is_full or isinstance(error, TransientError | GitError | DBAPIError)
 
 
 def _pause(job: JobContext) -> float:

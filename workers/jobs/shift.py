@@ -3,17 +3,20 @@
 import logging
 import threading
 import time
+from subprocess import CalledProcessError
 from typing import Self
 
 from sqlalchemy.exc import DBAPIError
 
 from workers.jobs.context import Services
-from workers.jobs.runner import claim_and_run, lane_sizes
-from workers.store.jobs import Queue, due_jobs
+from workers.jobs.runner import Runner
+from workers.jobs.upkeep import begin_recurring_jobs, tend_disk
+from workers.store.jobs import Queue
 
 _SHORT_JOBS_AT_ONCE = 4
 _SWEEP_SECONDS = 0.5
-_SHUTDOWN_SECONDS = 20
+# Enough for a call to GitHub to be answered and recorded.
+_SHUTDOWN_SECONDS = 3
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +26,7 @@ class Shift:
 
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._runner = Runner(services)
         self._places = {
             Queue.SHORT: _SHORT_JOBS_AT_ONCE,
             Queue.LONG: services.settings.runs_per_worker,
@@ -32,13 +36,16 @@ class Shift:
         self._changed = threading.Condition()
 
     def __enter__(self) -> Self:
+        begin_recurring_jobs(self._services)
         threading.Thread(target=self._sweep, name="sweeper", daemon=True).start()
+        threading.Thread(target=self._tend_disk, name="disk", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._services.stopping.set()
         with self._changed:
             self._changed.wait_for(lambda: not any(self._taken.values()), _SHUTDOWN_SECONDS)
+        self._runner.hand_back()
 
     def work(self, queue: Queue, job_id: str) -> None:
         """Do this job and then whatever else is due, if the queue has a free place."""
@@ -47,8 +54,8 @@ class Shift:
                 return
             self._taken[queue] += 1
         try:
-            claim_and_run(self._services, job_id)
-            while any(claim_and_run(self._services, due) for due in self._due(queue)):
+            self._runner.claim_and_run(job_id)
+            while any(map(self._runner.claim_and_run, self._due(queue))):
                 pass
         except DBAPIError as error:
             log.warning("the database is out of reach, so jobs wait: %s", error.orig)
@@ -58,9 +65,16 @@ class Shift:
                 self._changed.notify_all()
 
     def _due(self, queue: Queue) -> list[str]:
-        with self._services.database.read() as session:
-            sizes = lane_sizes(self._services.settings)
-            return due_jobs(session, queue, sizes, limit=self._places[queue])
+        return self._runner.due(queue, self._places[queue])
+
+    def _tend_disk(self) -> None:
+        while True:
+            try:
+                tend_disk(self._services)
+            except (DBAPIError, OSError, CalledProcessError) as error:
+                log.warning("could not clear the disk: %s", getattr(error, "orig", error))
+            if self._services.stopping.wait(self._services.settings.upkeep_seconds):
+                return
 
     def _sweep(self) -> None:
         """Finds what no message told of: lost wake-ups, retries, and dead workers' jobs."""

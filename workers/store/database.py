@@ -28,7 +28,7 @@ class Database:
     engine: Engine
     # Called after a commit with the jobs that it made due.
     announce: Callable[[Sequence[str]], None] = lambda job_ids: None
-    # Called first in every write; a job's raises once its lease is gone.
+    # Called last in every write; a job's raises once its lease is gone.
     fence: Callable[[Session], None] = lambda session: None
     # SQLite's own busy handler sleeps and polls; threads of one process queue here instead.
     _writer: AbstractContextManager[Any] = field(default_factory=nullcontext)
@@ -49,8 +49,10 @@ class Database:
         with self._writer, self.read() as session, session.begin():
             if self.is_sqlite:
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
-            self.fence(session)
             yield session
+            # Everyone locks a thread's row before a job's, or two of them could deadlock.
+            session.flush()
+            self.fence(session)
         if job_ids := session.info.get(_JOBS_TO_ANNOUNCE):
             self.announce(job_ids)
 

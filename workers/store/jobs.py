@@ -3,17 +3,20 @@
 import secrets
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import Boolean, and_, bindparam, case, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from workers.store.database import Database, announce_after_commit, upsert
 from workers.store.records import Job
 
+# A job with this many crashes may be what kills its workers.
+_SUSPECT_CRASHES = 2
+_CRASHES = Job.crashes + case((Job.lease.is_(None), 0), else_=1)
 _IN_SLOTS = select(Job.id, Job.lane).where(Job.slot > "")
 _DUE = (
     select(Job.id)
@@ -24,6 +27,7 @@ _DUE = (
         | Job.slot.is_not(None)
         | Job.lane.not_in(bindparam("full", expanding=True))
     )
+    .where(bindparam("suspects", type_=Boolean) | (_CRASHES < _SUSPECT_CRASHES))
     .order_by(Job.due_at)
     .limit(bindparam("limit"))
 )
@@ -43,6 +47,12 @@ class JobKind(StrEnum):
     TRIAGE = "triage"
     WELCOME = "welcome"
     PURGE = "purge"
+    CATCH_UP = "catchup"
+    PRUNE = "prune"
+
+    @property
+    def recurs(self) -> bool:
+        return self in (JobKind.CATCH_UP, JobKind.PRUNE)
 
     @property
     def queue(self) -> Queue:
@@ -59,6 +69,22 @@ def job_id(kind: JobKind, subject: object) -> str:
 
 def kind_of(job_id: str) -> JobKind:
     return JobKind(job_id.partition(":")[0])
+
+
+# Leaves out what waits by design: for a person, for its next round, or for a suspension to end.
+IS_PENDING = and_(
+    Job.suspended_installation.is_(None),
+    *(~Job.id.startswith(job_id(k, "")) for k in JobKind if k.recurs or k is JobKind.EXPIRE),
+)
+
+
+@dataclass(frozen=True)
+class Delay:
+    seconds: float
+    # A wait that GitHub or a shutdown asks for is no failure, and brings no job nearer its end.
+    failed: bool = False
+    crashed: bool = False
+    suspended_installation: int | None = None
 
 
 @dataclass(frozen=True)
@@ -103,25 +129,44 @@ def enqueue(
         announce_after_commit(session, [identifier])
 
 
-def claim(database: Database, job_id: str, seconds: float, lane_slots: int) -> Lease | None:
-    """None if the job is done, not due, held by a live lease, or its lane is full."""
+def ensure_due(session: Session, kind: JobKind, subject: object) -> None:
+    """Like `enqueue`, but a job that waits is due at once."""
+    enqueue(session, kind, subject)
+    session.execute(update(Job).filter_by(id=job_id(kind, subject)).values(due_at=time.time()))
+
+
+def resume_suspended(session: Session, installation_id: int) -> None:
+    resting = update(Job).filter_by(suspended_installation=installation_id)
+    session.execute(resting.values(suspended_installation=None, due_at=time.time()))
+
+
+def claim(
+    database: Database,
+    job_id: str,
+    seconds: float,
+    lane_slots: int,
+    admit_suspect: Callable[[], bool],
+) -> Lease | None:
+    """None if the job is done, not due, held by a live lease, or there is no room for it."""
     try:
         with database.write() as session:
             job = session.get(Job, job_id, with_for_update={"skip_locked": True})
             now = time.time()
             if job is None or job.due_at > now or (job.leased_until or 0) > now:
                 return None
+            crashes = job.crashes + (job.lease is not None)
+            if crashes >= _SUSPECT_CRASHES and not admit_suspect():
+                return None
             if job.lane and not job.slot:
                 job.slot = _free_slot(session, job.lane, lane_slots)
                 if job.slot is None:
                     return None
-            if job.lease is not None:
-                job.crashes += 1
+            job.crashes, job.suspended_installation = crashes, None
             job.lease, job.leased_until, job.again = secrets.token_hex(8), now + seconds, False
             return Lease(job.id, job.lease, seconds, job.retries, job.crashes)
     except IntegrityError:
         # Another worker took the same slot first.
-        return claim(database, job_id, seconds, lane_slots)
+        return claim(database, job_id, seconds, lane_slots, admit_suspect)
 
 
 def _free_slot(session: Session, lane: str, count: int) -> str | None:
@@ -130,35 +175,38 @@ def _free_slot(session: Session, lane: str, count: int) -> str | None:
     return next((slot for slot in slots if slot not in taken), None)
 
 
-def finish(database: Database, lease: Lease) -> None:
-    with database.fenced(lease.renew).write() as session:
-        job = session.get_one(Job, lease.job_id)
-        _release(job)
-        if job.again:
-            job.due_at, job.retries, job.crashes = time.time(), 0, 0
+def finish(database: Database, lease: Lease, *, again_in: float | None = None) -> None:
+    with database.write() as session:
+        job = _release(session, lease)
+        seconds = 0 if job.again else again_in
+        if seconds is not None:
+            job.due_at, job.retries, job.crashes = time.time() + seconds, 0, 0
         else:
             session.delete(job)
 
 
-def postpone(database: Database, lease: Lease, seconds: float, *, crashed: bool) -> None:
-    with database.fenced(lease.renew).write() as session:
-        job = session.get_one(Job, lease.job_id)
-        _release(job)
-        job.due_at = time.time() + seconds
-        job.retries += 1
-        job.crashes += crashed
+def postpone(database: Database, lease: Lease, delay: Delay) -> None:
+    with database.write() as session:
+        job = _release(session, lease)
+        job.due_at = time.time() + delay.seconds
+        job.retries += delay.failed
+        job.crashes += delay.crashed
+        job.suspended_installation = delay.suspended_installation
 
 
-def _release(job: Job) -> None:
+def _release(session: Session, lease: Lease) -> Job:
+    lease.renew(session)
+    job = session.get_one(Job, lease.job_id)
     job.lease = job.leased_until = job.slot = None
+    return job
 
 
 def due_jobs(
-    session: Session, queue: Queue, lane_sizes: Mapping[JobKind, int], limit: int
+    session: Session, queue: Queue, lane_sizes: Mapping[JobKind, int], limit: int, *, suspects: bool
 ) -> list[str]:
     """The longest-waiting jobs that could be claimed now. A full lane hides none of the others."""
     now, connection = time.time(), session.connection()
     held = Counter((lane, kind_of(id)) for id, lane in connection.execute(_IN_SLOTS))
     full = [lane for (lane, kind), count in held.items() if count >= lane_sizes[kind]]
-    values = {"queue": queue.value, "now": now, "full": full, "limit": limit}
+    values = {"queue": queue.value, "now": now, "full": full, "limit": limit, "suspects": suspects}
     return list(connection.scalars(_DUE, values))

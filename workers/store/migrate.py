@@ -62,5 +62,8 @@ def _alone(engine: Engine) -> Iterator[Connection]:
     with Path(f"{file}.lock").open("w") as lock, engine.begin() as connection:
         fcntl.flock(lock, fcntl.LOCK_EX)
         connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        # SQLite alters a table by dropping it, which would cascade to the rows of others.
+        connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+        connection.detach()
         connection.exec_driver_sql("BEGIN IMMEDIATE")
         yield connection

@@ -6,11 +6,8 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from workers.domain.runs import RunState
-from workers.store.jobs import JobKind, job_id
+from workers.store.jobs import IS_PENDING, JobKind, job_id
 from workers.store.records import Delivery, Job, Run
-
-# These wait by design, for as long as a person has to answer.
-_EXPIRIES = job_id(JobKind.EXPIRE, "%")
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,7 @@ def read_status(session: Session) -> Status:
         .where(routing, Delivery.outcome.is_(None))
     )
     by_state = dict(session.execute(select(Run.state, func.count()).group_by(Run.state)).all())
+    pending = select(func.count()).where(IS_PENDING)
     return Status(
         deliveries={
             "total": session.scalar(select(func.count()).select_from(Delivery)) or 0,
@@ -41,7 +39,7 @@ def read_status(session: Session) -> Status:
             **{state.value: by_state.get(state, 0) for state in RunState},
         },
         jobs={
-            "pending": session.scalar(select(func.count()).where(Job.id.not_like(_EXPIRIES))) or 0,
-            "retrying": session.scalar(select(func.count()).where(Job.retries > 0)) or 0,
+            "pending": session.scalar(pending) or 0,
+            "retrying": session.scalar(pending.where(Job.retries > 0)) or 0,
         },
     )

@@ -91,6 +91,29 @@ class Job(Record):
     retries: Mapped[Count]
     # Tries that ended in a fault of ours or a dead worker.
     crashes: Mapped[Count]
+    # The job rests until this installation is back.
+    suspended_installation: Mapped[int | None]
+
+
+class LogCursor(Record):
+    """How far the App's delivery log has been read."""
+
+    __tablename__ = "log_cursors"
+
+    app_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    # No earlier event is ever replayed.
+    not_before: Mapped[float]
+    read_until: Mapped[float]
+
+
+class Pause(Record):
+    """A rate limit that GitHub has told us of."""
+
+    __tablename__ = "pauses"
+
+    # 0 is the App itself.
+    installation_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    until: Mapped[float]
 
 
 class Repository(Record):
@@ -150,6 +173,14 @@ class Thread(Record):
 
 class Run(Record):
     __tablename__ = "runs"
+    # The small columns lie behind the big ones, so without this SQLite reads every patch to count.
+    __table_args__ = (
+        Index(
+            "ix_runs_listing",
+            *("created_at", "id", "repository_id", "thread_id", "state", "verdict", "kind"),
+            "commit",
+        ),
+    )
 
     id: Mapped[Name]
     repository_id: Mapped[InRepository]
@@ -178,7 +209,7 @@ class Run(Record):
     commit: Mapped[str | None]
     publication: Mapped[Publication | None]
     forgotten: Mapped[Flag]
-    created_at: Mapped[Now] = mapped_column(index=True)
+    created_at: Mapped[Now]
     finished_at: Mapped[float | None]
 
 
@@ -280,7 +311,7 @@ class Sighting(Record):
     first_commit: Mapped[str]
     last_commit: Mapped[str]
     failure: Mapped[Failure]
-    thread_id: Mapped[int | None]
+    thread_id: Mapped[int | None] = mapped_column(index=True)
 
 
 class FlakyTest(Record):
@@ -310,7 +341,7 @@ class AuditRow(Record):
     __tablename__ = "audit"
 
     id: Mapped[RowId]
-    at: Mapped[Now]
+    at: Mapped[Now] = mapped_column(index=True)
     actor: Mapped[str]
     tenant: Mapped[int]
     repository: Mapped[str]

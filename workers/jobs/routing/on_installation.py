@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from workers.github.events import Event, InstallationEvent
 from workers.jobs.routing.arrival import Arrival
-from workers.store.jobs import JobKind, enqueue
+from workers.store.jobs import JobKind, enqueue, resume_suspended
 from workers.store.records import Repository, Thread
 
 
@@ -16,6 +16,8 @@ def route_installation(arrival: Arrival[InstallationEvent]) -> str:
     with arrival.job.database.write() as session:
         for repo in served:
             enqueue(session, JobKind.WELCOME, f"{installation_id}:{repo.id}:{repo.full_name}")
+        if event.action in ("unsuspend", "deleted"):
+            resume_suspended(session, installation_id)
         if event.action in ("deleted", "removed"):
             # Each is purged only if it is out of reach by then.
             removed = [repo.id for repo in event.repositories_removed]
@@ -25,7 +27,7 @@ def route_installation(arrival: Arrival[InstallationEvent]) -> str:
         if event.action == "unsuspend":
             # Nothing could be said or heard meanwhile.
             threads = select(Thread.id).where(
-                Thread.repository_id.in_(known), Thread.pull_state.is_distinct_from("merged")
+                Thread.repository_id.in_(known), Thread.pull_state == "open"
             )
             for thread_id in session.scalars(threads).all():
                 enqueue(session, JobKind.RECONCILE, thread_id)
@@ -33,8 +35,9 @@ def route_installation(arrival: Arrival[InstallationEvent]) -> str:
 
 
 def route_repository(arrival: Arrival[Event]) -> str:
-    if arrival.event.action == "deleted":
+    named = arrival.named_repository
+    if arrival.event.action == "deleted" or not arrival.job.services.serves(named.owner):
         with arrival.job.database.write() as session:
-            enqueue(session, JobKind.PURGE, arrival.named_repository.id)
+            enqueue(session, JobKind.PURGE, named.id)
         return "purging"
     return f"now known as {arrival.repo.record.name}"

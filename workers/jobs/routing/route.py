@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from workers.domain.errors import RefusedError, TransientError
+from workers.domain.errors import RefusedError
 from workers.github import events
 from workers.github.app import AccessLostError
 from workers.jobs.context import JobContext
@@ -55,7 +55,7 @@ def give_up(job: JobContext, reason: str) -> None:
     delivery = _waiting_delivery(job)
     if delivery is None:
         return
-    with suppress(IgnoredError, AccessLostError, RefusedError, TransientError):
+    with suppress(IgnoredError, AccessLostError, RefusedError):
         arrival = _arrival(job, delivery)
         event = arrival.event
         if isinstance(event, events.IssueEvent | events.CommentEvent):

@@ -17,6 +17,8 @@ from workers.domain.journal import AuditEntry
 from workers.domain.runs import RunState
 from workers.domain.task import Task
 from workers.domain.threads import Footing, Publication, ThreadKind
+from workers.jobs.hosting import scratch_folder
+from workers.jobs.killed_runs import close_killed_runs, sign_of_life
 from workers.jobs.local_source import LOCAL_TENANT, LocalSource
 from workers.jobs.running.driver import Driver
 from workers.jobs.running.journal import StoredJournal
@@ -24,6 +26,7 @@ from workers.store import questions, runs
 from workers.store.audit import Auditor
 from workers.store.database import Database
 from workers.store.records import Run
+from workers.store.retention import prune_some
 from workers.store.threads import ensure_repository, ensure_thread
 
 
@@ -63,8 +66,15 @@ def run_locally(
     source: LocalSource, database: Database, task: Task, operator: Operator, thread_name: str | None
 ) -> LocalRun:
     host = source.host()
-    with _holding(source, thread_name):
-        run, auditor = _begin(source, database, task, operator.name, thread_name)
+    # Someone who only ever runs `fix` has no worker to do this.
+    close_killed_runs(source.settings, database)
+    prune_some(database, source.settings)
+    name = thread_name or secrets.token_hex(6)
+    with (
+        _holding(source, thread_name),
+        scratch_folder(source.settings, sign_of_life(source.id, name)),
+    ):
+        run, auditor = _begin(source, database, task, operator.name, name)
         journal = StoredJournal(
             database, auditor, run, source.policy, source.settings.daily_usd, operator.progress
         )
@@ -102,12 +112,11 @@ def _holding(source: LocalSource, thread_name: str | None) -> Iterator[None]:
 
 
 def _begin(
-    source: LocalSource, database: Database, task: Task, actor: str, thread_name: str | None
+    source: LocalSource, database: Database, task: Task, actor: str, name: str
 ) -> tuple[Run, Auditor]:
     root, head = source.repository.root, source.repository.head
     with database.write() as session:
         repository = ensure_repository(session, source.id, LOCAL_TENANT, str(root))
-        name = thread_name or secrets.token_hex(6)
         thread = ensure_thread(session, repository.id, ThreadKind.LOCAL, name, None)
         if interrupted := runs.live_run(session, thread.id):
             runs.close_run(interrupted)

@@ -1,0 +1,50 @@
+"""Retention: of the records, by one worker at a time, and of each worker's own disk."""
+
+import time
+
+from sqlalchemy import select
+
+from workers.jobs.context import JobContext, Services
+from workers.jobs.disk import discard, repository_folders, sweep_home
+from workers.jobs.killed_runs import close_killed_runs
+from workers.jobs.local_source import LOCAL_TENANT
+from workers.store.database import upsert
+from workers.store.jobs import JobKind, ensure_due
+from workers.store.records import LogCursor, Repository
+from workers.store.retention import prune_some
+
+_BREATH_SECONDS = 0.05
+
+
+def begin_recurring_jobs(services: Services) -> None:
+    """An App's first worker sets the time before which no event is ever replayed."""
+    now = int(time.time())
+    with services.database.write() as session:
+        session.execute(
+            upsert(session, LogCursor)
+            .values(app_id=services.app.id, not_before=now, read_until=now)
+            .on_conflict_do_nothing()
+        )
+        for kind in JobKind:
+            if kind.recurs:
+                ensure_due(session, kind, "all")
+
+
+def prune_records(job: JobContext) -> None:
+    while prune_some(job.database, job.settings):
+        job.raise_if_interrupted()
+        # Another process that waits for SQLite's lock only polls for it.
+        time.sleep(_BREATH_SECONDS)
+
+
+def tend_disk(services: Services) -> None:
+    """Workers share no disk, so each learns from the records which repositories have left."""
+    settings = services.settings
+    # Listed first: a repository is recorded before it gets a folder.
+    folders = [f for f in repository_folders(settings) if f.parent.name != str(LOCAL_TENANT)]
+    with services.database.read() as session:
+        known = session.execute(select(Repository.installation_id, Repository.id)).all()
+    for folder in set(folders) - {settings.repository_folder(*ids) for ids in known}:
+        discard(folder)
+    close_killed_runs(settings, services.database)
+    sweep_home(settings)
