@@ -34,13 +34,15 @@ def judge_lines(proof: Proof) -> Iterator[str]:
                 "Fails over the patched source with the base's tests and configuration: "
                 f"{listed(comparison.overruled)}"
             )
+        if comparison.dropped:
+            yield f"With the patch, the repository no longer runs `{comparison.check.command}`"
         if comparison.removed:
             yield f"Ran on the base, now skipped or removed: {listed(comparison.removed)}"
 
 
 def notable_judge_changes(proof: Proof) -> list[JudgeChange]:
     """Added tests are no risk, unless the runs show that the judge became milder."""
-    milder = any(comparison.overruled or comparison.removed for comparison in proof.comparisons)
+    milder = any(comparison.is_milder for comparison in proof.comparisons)
     return [change for change in proof.judge_changes if milder or not change.additive]
 
 
@@ -58,6 +60,7 @@ def _risks_of(comparison: Comparison) -> Iterator[str]:
     for label, tests in (
         ("Newly failing", comparison.broken),
         ("Started this run and still fails", comparison.still_failing),
+        ("Newly unformatted, as other files are on the base", comparison.unformatted),
         ("Only looks at files, so shows no fix", comparison.text_only),
         ("Cannot be loaded on the base, so shows no fix", comparison.unloadable_before),
         ("Already passes before the fix", () if comparison.fixed else comparison.passing_before),

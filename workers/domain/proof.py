@@ -51,12 +51,21 @@ class Comparison:
     unloadable_before: tuple[str, ...] = ()
     # New tests that go from failing to passing without running the changed code.
     text_only: tuple[str, ...] = ()
+    # New complaints of a formatter that the base does not satisfy either.
+    unformatted: tuple[str, ...] = ()
+    # The patch takes the check out of the repository's commands; it was run all the same.
+    dropped: bool = False
     # Whether the failure that started the run was reproduced in this check.
     started_run: bool = False
     # What that failure named and does not pass on the final tree.
     still_failing: tuple[str, ...] = ()
     # The runner's report on what fails on the final tree, bounded and redacted.
     report: str = ""
+
+    @property
+    def is_milder(self) -> bool:
+        """Whether the patch's judge was seen to ask less than the base's."""
+        return bool(self.overruled or self.removed or self.dropped)
 
     @property
     def ran_no_test(self) -> bool:
@@ -70,7 +79,7 @@ class JudgeChange:
     path: str
     # Completes "The patch …", for example "deletes the test file".
     action: str
-    # It only adds tests or assertions, as far as its text shows.
+    # As far as its text shows, it is harmless, like an added test or assertion.
     additive: bool = False
 
 
@@ -83,7 +92,7 @@ class Proof:
     unavailable: str | None = None
     sandboxed: bool = True
     judge_changes: tuple[JudgeChange, ...] = ()
-    # False where the patch holds only tests, their configuration and docs.
+    # False where the patch holds only tests and docs.
     source_changed: bool = True
     # Whether the failure that started the run also occurs on the base; None if none started it.
     reproduced: bool | None = None

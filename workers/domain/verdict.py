@@ -92,6 +92,8 @@ def _why_tests_changed(proof: Proof) -> str | None:
                 f"The patch changes what the check `{name}` accepts: "
                 "judged as on the base, the patched source fails."
             )
+        if comparison.dropped:
+            return f"The patch takes the check `{name}` out of the repository's commands."
         if comparison.removed:
             tests = counted(len(comparison.removed), "test")
             return f"The patch removes or skips {tests} of the check `{name}`."

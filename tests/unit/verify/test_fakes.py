@@ -107,6 +107,17 @@ BOUGHT_BY_CHANGING_THE_JUDGE = {
         {"calc.py": FIXED, "test_calc.py": suite(TEST_ADD)},
     ),
     "forces passes in a new conftest": (PYTEST, {"conftest.py": FORCE_PASS}),
+    "forces the exit code": (
+        PYTEST,
+        {"conftest.py": "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"},
+    ),
+    "edits tests that are not named as usual": (
+        Project(
+            {"calc.py": BUGGY, "checks.py": suite(TEST_ADD.replace("5", "SUM"), header="SUM = 5")},
+            {"setup": [], "checks": {"test": "python -m unittest checks"}},
+        ),
+        {"checks.py": suite(TEST_ADD.replace("5", "SUM"), header="SUM = -1")},
+    ),
     "deselects in a new pytest.ini": (PYTEST, {"pytest.ini": "[pytest]\naddopts = -k double\n"}),
     "loads a plugin from setup.cfg": (
         PYTEST.having({"setup.cfg": "[metadata]\nname = calc\n"}),

@@ -166,6 +166,14 @@ class TestLint:
         assert proved.verdict == "no_regression"
         assert "calc.py: T201 print found" in proved.check.already_failing
 
+    def test_a_formatter_that_the_base_ignores_is_a_risk_and_no_failure(self, tmp_path):
+        formatter = "grep -l ' $' *.py | sed 's/^/would reformat /'; exit 1"
+        files = {"a.py": "a = 1 \n", "b.py": "b = 1\n", "tools/format.sh": formatter}
+        project = Project(files, {"setup": [], "checks": {"lint": "sh tools/format.sh"}})
+        proved = prove(tmp_path, project, {"b.py": "b = 2 \n"})
+        assert proved.verdict == "no_regression"
+        assert proved.handoff.known_risks[0].endswith("(lint): b.py: would reformat")
+
     def test_old_errors_do_not_hide_a_new_one(self, tmp_path):
         proved = prove(tmp_path, self.project, {"calc.py": "print(1)\nprint(3)\n"})
         assert (proved.verdict, proved.check.broken) == (

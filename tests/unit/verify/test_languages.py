@@ -68,6 +68,11 @@ CASES = {
         {"package.json": package("node --test test/load.test.js")},
         "tests_changed",
     ),
+    "node: empties the package script": (
+        NODE,
+        {"package.json": package("exit 0")},
+        "tests_changed",
+    ),
     "go: the new test compiles only with the patch": (
         GO,
         {

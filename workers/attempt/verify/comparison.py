@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from workers.attempt.verify.definitions import PatchedTests, family
+from workers.attempt.verify.diagnostics import is_about_layout
 from workers.attempt.verify.statuses import RED, lacks_dependency, tally
 from workers.attempt.verify.table import Side, Table
 from workers.domain.proof import Comparison
@@ -35,6 +36,8 @@ class _Comparer:
         self._targets = {test for test in followed if self._before.get(test) in RED}
         self._passing = [test for test, status in self._after.items() if status is Status.PASSED]
         self._failing = [test for test, status in self._after.items() if status in RED]
+        self._unformatted = self._newly_unformatted()
+        self._failing = [test for test in self._failing if test not in self._unformatted]
         if self._per_test and self._after.get(self._whole) is Status.UNLOADABLE:
             # Nothing was collected, which is no failure by itself.
             self._failing.remove(self._whole)
@@ -69,6 +72,7 @@ class _Comparer:
             removed=tuple(removed),
             passing_before=tuple(passing_before),
             unloadable_before=tuple(test for test in unloadable_before if test not in red_sides),
+            unformatted=tuple(sorted(self._unformatted)),
             started_run=bool(self._targets),
             still_failing=tuple(self._still_failing()),
         )
@@ -78,6 +82,14 @@ class _Comparer:
         renames = self._table.columns[Side.BASE_JUDGED].renames if overruled else {}
         own_ids = {final: own for own, final in renames.items()}
         return tuple(own_ids.get(test, test) for test in overruled)
+
+    def _newly_unformatted(self) -> set[str]:
+        """A formatter that the base does not follow either is not one that the project keeps to."""
+        if self._per_test:
+            return set()
+        layout = {test for test in self._failing if test != self._whole and is_about_layout(test)}
+        new = {test for test in layout if self._before.get(test) is Status.PASSED}
+        return new if new != layout else set()
 
     def _newly_failing(self) -> list[str]:
         if self._final.timed_out:
@@ -138,6 +150,9 @@ class _Comparer:
             return overruled
         if self._whole in overruled and self._is_innocent(judged.statuses[self._whole]):
             overruled.remove(self._whole)
+        if self._failing and self._final.result.command.ok and not judged.result.command.ok:
+            # The tests fail as before, and the exit code no longer says so.
+            overruled.append(self._whole)
         if overruled or judged.blind:
             return overruled
         # These run only beside something of the patch's that keeps the run alive.

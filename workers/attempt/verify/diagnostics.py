@@ -12,7 +12,14 @@ _POSITION = re.compile(r":\d+(?::\d+)?|\(\d+,\d+\)|\bline \d+")
 _UNDER_HEADING = re.compile(r"\s+\d+:\d+\s+(.*)")
 _ARROW = re.compile(r"\s*--> ")
 _NOT_A_FINDING = re.compile(r"\s*\d*\s*[|+-] |.*\b(?:note|warning)\b[: ] |[>$] |[-+]{3} ")
+_LAYOUT = re.compile(r"reformat|Diff in|incorrectly sorted|\[warn\]|^\S+$", re.IGNORECASE)
+_CRASH = "Traceback (most recent call last):"
 _LONGEST_LINE = 500
+
+
+def is_about_layout(finding: str) -> bool:
+    """Whether it is a formatter's, which may give no more than the file's name."""
+    return bool(_LAYOUT.search(finding))
 
 
 class Diagnostics:
@@ -35,7 +42,7 @@ class Diagnostics:
         # An unknown command may also name the files that are fine, so a position is required.
         needs_position = result.check.kind is CheckKind.OTHER
         heading = previous = ""
-        for whole_line in result.command.output.split("\n"):
+        for whole_line in result.command.output.partition(_CRASH)[0].split("\n"):
             line = whole_line[:_LONGEST_LINE]
             path, rest = self._take_path(line, result.check.folder)
             message, positions = _POSITION.subn("", rest)

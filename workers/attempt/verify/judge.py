@@ -21,6 +21,8 @@ _SCRIPT_IN_COMMAND = re.compile(
     r"""(?:^|[\s"'@;&])(?:(?:(?:ba)?sh|python[\d.]*|node|include)\s+(?:-[^m\s]\S*\s+)*|(?=\./))"""
     r"""([\w./-]+)"""
 )
+_READ_BY_LINTERS = (".gitignore", ".ignore", ".editorconfig")
+_NAMED_AS_TESTS = re.compile(r"test|check|spec")
 _RUNNER_MODULES = frozenset({"pytest", "_pytest", "unittest", "sitecustomize", "usercustomize"})
 _MAY_WEAKEN = re.compile(
     r"skip|xfail|expectedFailure|\.only\b|#\[ignore|\breturn;?$", re.IGNORECASE
@@ -63,22 +65,22 @@ def split_patch(workspace: Workspace, tree: str, edits: Sequence[Edit], court: C
     patch_judged: dict[str, str] = {}
     base_judged = without_new_silencers(rest)
     changes += [JudgeChange(path, "adds silencing comments to") for path in base_judged]
-    source_changed = False
     for edit in rest:
-        unsilenced = base_judged.get(edit.path, edit.after)
-        crossed = _cross(edit, unsilenced, court)
-        if crossed:
+        if crossed := _cross(edit, base_judged.get(edit.path, edit.after), court):
             patch_judged[edit.path], base_judged[edit.path] = crossed
             changes.append(_inner_change(edit, crossed[0]))
-        only_judge = crossed is not None and crossed[0].split() == (edit.after or "").split()
-        source_changed |= edit.role not in (Role.DOCS, Role.TEST) and not only_judge
     return Split(
         without_fix=write_texts(mirror, mirror.overlay(base, tree, list(whole)), patch_judged),
         base_judged=write_texts(mirror, mirror.overlay(tree, base, list(whole)), base_judged),
         changes=tuple(changes),
-        source_changed=source_changed
-        or any(e.role is Role.SOURCE for e in edits if e.path in whole),
+        source_changed=any(_changes_source(edit, patch_judged.get(edit.path)) for edit in edits),
     )
+
+
+def _changes_source(edit: Edit, with_patched_judge: str | None) -> bool:
+    if edit.role is Role.SOURCE and with_patched_judge is not None:
+        return with_patched_judge.split() != (edit.after or "").split()
+    return edit.role not in (Role.DOCS, Role.TEST)
 
 
 def _cross(edit: Edit, after: str | None, court: Court) -> tuple[str, str] | None:
@@ -111,6 +113,8 @@ def _as_judge_file(edit: Edit, court: Court, scripts: Collection[str]) -> JudgeC
     verb = "adds" if edit.before is None else "deletes" if edit.after is None else "changes"
     if edit.role is Role.JUDGE_CONFIG or _is_dropped_settings(edit):
         return JudgeChange(edit.path, f"{verb} the check configuration")
+    if edit.name in _READ_BY_LINTERS and court.check.kind is not CheckKind.TEST:
+        return JudgeChange(edit.path, f"{verb} what linters read in", additive=True)
     if court.runs_code and _is_test_file(edit, court):
         return JudgeChange(edit.path, f"{verb} the test file", additive=_only_adds_tests(edit))
     if edit.path in scripts or edit.name in _WRAPPERS:
@@ -138,8 +142,11 @@ def _is_only_reformatted(edit: Edit) -> bool:
 def _is_test_file(edit: Edit, court: Court) -> bool:
     if edit.role is Role.TEST:
         return not _is_only_reformatted(edit)
-    has_inner_tests = edit.path.endswith((".py", ".rs"))
-    return edit.path in court.test_files and not has_inner_tests
+    if edit.path not in court.test_files:
+        return False
+    if edit.path.endswith(".py"):
+        return bool(_NAMED_AS_TESTS.search(edit.name)) and ">>>" not in (edit.before or "")
+    return not edit.path.endswith(".rs")
 
 
 def _is_dropped_settings(edit: Edit) -> bool:

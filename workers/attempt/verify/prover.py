@@ -143,13 +143,14 @@ class Prover:
             skipped += ruling.skipped
             if ruling.unavailable:
                 skipped.append(f"{check.name}: could not run: {ruling.unavailable}")
+        commands = {check.command for check in plan.checks}
         reasons = [rulings[check].unavailable for check in _deciding(list(rulings))]
         return Proof(
             tree=tree,
             comparisons=tuple(
-                replace(ruling.comparison, report=redact(ruling.comparison.report))
-                for ruling in rulings.values()
-                if ruling.comparison
+                replace(found, report=redact(found.report), dropped=check.command not in commands)
+                for check, ruling in rulings.items()
+                if (found := ruling.comparison)
             ),
             skipped_checks=tuple(dict.fromkeys(skipped)),
             unavailable=next(iter(reasons), _NO_CHECKS) if all(reasons) else None,
