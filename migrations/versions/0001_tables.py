@@ -99,6 +99,8 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("repository_id", sa.BigInteger(), nullable=False),
         sa.Column("audit_id", sa.BigInteger(), nullable=False),
+        sa.Column("place", sa.Text()),
+        sa.Column("sign", sa.Text()),
         sa.Column("result", sa.Text()),
         sa.Column("started_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -109,6 +111,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name="pk_operations"),
     )
+    op.create_index("ix_operations_place", "operations", ["place"])
     op.create_index("ix_operations_repository_id", "operations", ["repository_id"])
     op.create_index("ix_operations_started_at", "operations", ["started_at"])
     op.create_table(

@@ -56,23 +56,23 @@ def show_check(
         fields["status"] = "in_progress"
     else:
         fields |= {"status": "completed", "conclusion": view.conclusion, "actions": _actions(view)}
+    target, wanted = f"{view.name} at {commit}", (view.conclusion, str(view.title), summary)
+    shown = latest and (latest.conclusion, latest.output.title, latest.output.summary)
+    writer.operations.confirm(target, shown)
     # A completed check run cannot go back to being in progress.
     if latest is None or (latest.conclusion is not None and view.conclusion is None):
         action, method, path = "check.create", "POST", "check-runs"
         fields |= {"name": view.name, "head_sha": commit, "external_id": str(view.thread_id)}
-    elif (latest.conclusion, latest.output.title, latest.output.summary) != (
-        view.conclusion,
-        view.title,
-        summary,
-    ):
+    elif shown != wanted:
         action, method, path = "check.update", "PATCH", f"check-runs/{latest.id}"
     else:
         return
     writer.operations.ensure(
         action,
         f"{commit}:{revision}",
-        f"{view.name} at {commit}",
+        target,
         lambda: writer.send(method, path, **fields)["id"],
+        shows=wanted,
     )
 
 

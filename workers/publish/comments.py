@@ -25,13 +25,15 @@ def show_comments(writer: Writer, number: int, wanted: dict[str, str], revision:
     existing = remove_repeats(writer, number, writer.github.comments(number), "issues")
     for key, markdown in wanted.items():
         body, comment = writer.marked(key, markdown), existing.get(key)
+        target = f"#{number} {key}"
+        writer.operations.confirm(target, comment and comment.body)
         if comment is None:
             action, write = "comment.create", partial(_create, writer, number, body)
         elif comment.body != body:
             action, write = "comment.edit", partial(_edit, writer, number, comment.id, body)
         else:
             continue
-        writer.operations.ensure(action, f"{key}:{revision}", f"#{number} {key}", write)
+        writer.operations.ensure(action, f"{key}:{revision}", target, write, shows=body)
 
 
 def remove_repeats(

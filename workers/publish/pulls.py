@@ -37,7 +37,7 @@ def set_draft(writer: Writer, pull: Pull, revision: str, *, draft: bool) -> None
     action, mutation = ("pull.draft", _MARK_DRAFT) if draft else ("pull.ready", _MARK_READY)
     writer.touch(pull.number)
     change = partial(writer.github.graphql, mutation, id=pull.node_id)
-    writer.operations.ensure(action, revision, f"#{pull.number} at {pull.head.sha}", change)
+    writer.operations.ensure(action, revision, _target(pull), change, shows=draft)
 
 
 def merge_pull(writer: Writer, pull: Pull, title: str, message: str) -> None:
@@ -61,12 +61,20 @@ def merge_pull(writer: Writer, pull: Pull, title: str, message: str) -> None:
                 raise TransientError(f"The branches moved: {refusal}") from refusal
             raise
 
-    target = f"#{pull.number} at {pull.head.sha}"
-    writer.operations.ensure("pull.merge", f"{pull.number}:{pull.head.sha}", target, merge)
+    key = f"{pull.number}:{pull.head.sha}"
+    writer.operations.ensure("pull.merge", key, _target(pull), merge, shows="merged")
 
 
-def close_pull(writer: Writer, number: int) -> None:
+def close_pull(writer: Writer, pull: Pull) -> None:
     def close() -> object:
-        return writer.send("PATCH", f"pulls/{number}", state="closed")["state"]
+        return writer.send("PATCH", f"pulls/{pull.number}", state="closed")["state"]
 
-    writer.operations.ensure("pull.close", number, f"#{number}", close)
+    writer.operations.ensure("pull.close", pull.number, _target(pull), close, shows="closed")
+
+
+def confirm_changes(writer: Writer, pull: Pull) -> None:
+    writer.operations.confirm(_target(pull), pull.draft, pull.standing)
+
+
+def _target(pull: Pull) -> str:
+    return f"#{pull.number} at {pull.head.sha}"

@@ -1,8 +1,10 @@
 """Side effects that happen once, wherever a process dies."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from workers.domain.errors import RefusedError
@@ -29,15 +31,20 @@ class Operations:
         target: str,
         create: Callable[[], object],
         find: Callable[[], object | None] = lambda: None,
+        *,
+        shows: object = None,
     ) -> str:
         """The result of `create`, which is called only if no earlier try took effect.
 
         `find` looks for the effect of a try whose result was never recorded. A write that is
-        harmless to repeat needs none.
+        harmless to repeat needs none. Nor does one that is made only after a look at the target:
+        it says what the target `shows` afterwards, and the next look calls `confirm`.
         """
         with self.database.write() as session:
             earlier = session.get(Operation, self._id(action, key))
             operation = earlier or self._add(session, action, key, target, UNCONFIRMED)
+            if shows is not None and operation.result is None:
+                operation.place, operation.sign = self._place(target), _digest(shows)
         if operation.result is not None:
             return operation.result
         try:
@@ -48,6 +55,16 @@ class Operations:
             raise
         self._conclude(operation, result, "done")
         return result
+
+    def confirm(self, target: str, *shown: object) -> None:
+        """Settle the tries on `target` that were never answered, by what it shows now."""
+        with self.database.read() as session:
+            tries = session.scalars(select(Operation).filter_by(place=self._place(target))).all()
+        for operation in tries:
+            if operation.sign in map(_digest, shown):
+                self._conclude(operation, "seen", "done")
+            else:
+                self._conclude(operation, None, "not seen afterwards")
 
     def once(self, action: str, key: object, target: str, change: Callable[[Session], str]) -> str:
         """Change our own records once. `change` gives the outcome, which a repeat gets too."""
@@ -60,6 +77,9 @@ class Operations:
 
     def _id(self, action: str, key: object) -> str:
         return f"{action}:{self.auditor.repository.id}:{key}"
+
+    def _place(self, target: str) -> str:
+        return f"{self.auditor.repository.id}:{target}"
 
     def _add(
         self, session: Session, action: str, key: object, target: str, outcome: str
@@ -74,5 +94,10 @@ class Operations:
 
     def _conclude(self, operation: Operation, result: str | None, outcome: str) -> None:
         with self.database.write() as session:
-            session.get_one(Operation, operation.id).result = result
+            stored = session.get_one(Operation, operation.id)
+            stored.result, stored.place, stored.sign = result, None, None
             session.get_one(AuditRow, operation.audit_id).outcome = outcome
+
+
+def _digest(shown: object) -> str:
+    return hashlib.sha256(ascii(shown).encode()).hexdigest()

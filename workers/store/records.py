@@ -331,6 +331,9 @@ class Operation(Record):
     id: Mapped[Name]
     repository_id: Mapped[InRepository]
     audit_id: Mapped[int]
+    # Until its outcome is known: where to look, and a digest of what would be seen there.
+    place: Mapped[str | None] = mapped_column(index=True)
+    sign: Mapped[str | None]
     result: Mapped[str | None]
     started_at: Mapped[Now] = mapped_column(index=True)
 

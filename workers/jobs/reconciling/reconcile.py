@@ -17,7 +17,7 @@ from workers.publish.check_runs import CheckView, show_check
 from workers.publish.comments import show_comments
 from workers.publish.handoff_comment import HandoffView, render_handoff
 from workers.publish.messages import question_text
-from workers.publish.pulls import close_pull
+from workers.publish.pulls import close_pull, confirm_changes
 from workers.store import runs
 from workers.store.records import Run
 from workers.store.threads import lock_thread
@@ -85,8 +85,9 @@ class _Reconciler:
     def _reconcile_pull(self, number: int) -> HandoffView | None:
         github, snapshot = self.repo.github, self.snapshot
         pull = github.pull(number)
+        confirm_changes(self.writer, pull)
         if self.thread.obsolete and pull.state == "open":
-            close_pull(self.writer, number)
+            close_pull(self.writer, pull)
             pull = github.pull(number)
         if snapshot.working and snapshot.working.commit == pull.head.sha:
             raise TransientError("The run has pushed, and has yet to record that")
