@@ -1,5 +1,6 @@
 """One Go environment: downloaded modules, a warm build cache, and how commands run on them."""
 
+import re
 import shlex
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +31,7 @@ from workers.domain.results import CommandResult
 
 _MEND = "Install it on the worker, first on the PATH that drafthand starts with."
 _DOWNLOAD = ("go", "mod", "download")
+_FETCHES = re.compile(r"\bgo (mod (download|tidy)|get|install \S+@)")
 _OFFLINE = {"GOPROXY": "off", "GOSUMDB": "off", "GOTOOLCHAIN": "local"}
 # An explicit count is what keeps Go from answering with a cached result.
 _GO_SHIM = """\
@@ -92,8 +94,8 @@ class GoProject:
     async def equip(self, bench: Bench, home: Path) -> Kit:
         await lend_copy(home / "build", bench.out / "go-build")
         kit = _kit(home, writable=False) + Kit(env={"GOCACHE": f"{OUT}/go-build"})
-        generating = [step for step in self.needs.setup or () if "generate" in step.argv]
-        await run_stated_setup(bench, tuple(generating), kit)
+        builds = (step for step in self.needs.setup or () if not _FETCHES.search(step.line))
+        await run_stated_setup(bench, tuple(builds), kit)
         return kit
 
     def launch(self, request: Request, bench: Bench) -> Launch:

@@ -14,7 +14,7 @@ from workers.attempt.environment.roles import Role, role_of
 _BUILD_SCRIPTS = ("build", "compile", "prepack", "prepublish", "prepare")
 _CODE = re.compile(r"\.[cm]?[jt]sx?$")
 _ENDINGS = ("", ".js", ".ts", ".tsx", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".json", ".d.ts")
-_IMPORT = re.compile(r"""^[^/*'"`\n]*(?:\bfrom|\bimport|\brequire) ?\(?['"]([^'"\n?]+)['"]""", re.M)
+_IMPORT = re.compile(r"""\b(?:from|import|require) ?\(?['"]([^'"\n?]+)['"]""")
 _OUTPUT_FOLDER = re.compile(r"(^|/)(dist|build|out|lib|cjs|esm?|generated)(/|$)")
 _ALIASING = re.compile(r"alias|moduleNameMapper|[tT]sconfig-?[pP]aths|conditions")
 _MOST_FILES_READ = 1500

@@ -68,6 +68,8 @@ def with_builds(request: Request, bench: Bench, builds: Sequence[Command]) -> Co
         for build in builds
         if not all(leaf in own for leaf in leaves(files, build))
     ]
+    if not lines and links == [narrowed(files, command, request.only)] and "**" not in command.line:
+        return command
     for link in links:
         if link not in builds and (chosen := narrowed(files, link, request.only)):
             is_typed = chosen is command or "::" in "".join(command.argv)

@@ -17,6 +17,8 @@ from workers.attempt.sandbox.protocol import Mount
 _NAME = "node_modules"
 # Tools write in these. Each run gets them empty, so that no earlier tree's output is there.
 _SCRATCH = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+# Vitest's type tests write among its own files, so each run gets a copy of those.
+_SELF_WRITING = "vitest/dist"
 
 
 def keep_modules(bench: Bench, root: Package, home: Path) -> None:
@@ -37,19 +39,27 @@ def keep_modules(bench: Bench, root: Package, home: Path) -> None:
 async def show_modules(bench: Bench, home: Path) -> tuple[Mount, ...]:
     """Links to a workspace's packages are relative, so they lead into the tree under test."""
     mounts: list[Mount] = []
+    tree, copied = home / "tree", set[Path]()
     for index, path in enumerate(json.loads((home / "modules.json").read_text())):
         if join(posixpath.dirname(path)) not in bench.files.folders:
             continue
         if bench.host.sandbox.name == "none":
             # With no mounts, only a copy keeps those links pointing into this checkout.
             remove_tree(path_inside(bench.checkout, path))
-            await lend_copy(home / "tree" / path, bench.checkout / path)
+            await lend_copy(tree / path, bench.checkout / path)
             continue
         scratch = bench.out / "module-scratch" / str(index)
-        mounts.append(Mount(home / "tree" / path, join(ROOT, path)))
+        mounts.append(Mount(tree / path, join(ROOT, path)))
         for name in _SCRATCH:
             (scratch / name).mkdir(parents=True)
             mounts.append(Mount(scratch / name, join(ROOT, path, name), writable=True))
+        own = Path(os.path.realpath(tree / path / _SELF_WRITING))
+        if own.is_relative_to(tree) and own.is_dir():
+            copied.add(own)
+    for index, own in enumerate(sorted(copied)):
+        copy = bench.out / "module-scratch" / f"copy-{index}"
+        await lend_copy(own, copy)
+        mounts.append(Mount(copy, join(ROOT, own.relative_to(tree).as_posix()), writable=True))
     return tuple(mounts)
 
 
