@@ -41,6 +41,18 @@ def _celery(broker_url: str | None, **redis_options: float) -> Celery:
     return celery
 
 
+def check_broker(broker_url: str) -> None:
+    celery = _celery(broker_url, socket_timeout=3, socket_connect_timeout=3)
+    try:
+        with celery.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+    except (OperationalError, ValueError) as error:
+        raise UserError(
+            f"Cannot use the broker: {str(error).rstrip('.')}. Start Redis, or correct "
+            "DRAFTHAND_BROKER_URL."
+        ) from error
+
+
 class Announcer:
     """Sends wake-ups from a thread of its own, so that nobody ever waits for the broker."""
 

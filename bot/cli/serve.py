@@ -21,19 +21,20 @@ def serve(
     ] = "all",
 ) -> None:
     """Run the bot."""
-    import logging
     import signal
     import sys
 
     from bot.web.service import run_service
     from workers.settings import load_settings
+    from workers.telemetry.logs import start_logging
+    from workers.telemetry.tracing import exporting_traces
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    for package in ("bot", "workers"):
-        logging.getLogger(package).setLevel(logging.INFO)
+    settings = load_settings()
+    start_logging(settings.redactor())
     # The web server passes the signal on once it has stopped, and the workers must stop too.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, frame: sys.exit(0))
     if port is None:
         port = 0 if role == "worker" else DEFAULT_PORT
-    run_service(load_settings(), role, host, port)
+    with exporting_traces():
+        run_service(settings, role, host, port)

@@ -56,6 +56,7 @@ def upgrade() -> None:
         sa.Column("retries", sa.BigInteger(), nullable=False),
         sa.Column("crashes", sa.BigInteger(), nullable=False),
         sa.Column("suspended_installation", sa.BigInteger()),
+        sa.Column("trace", sa.Text()),
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),
         sa.UniqueConstraint("slot", name="uq_jobs_slot"),
     )
@@ -204,6 +205,7 @@ def upgrade() -> None:
         sa.Column("task", sa.Text()),
         sa.Column("run_id", sa.Text()),
         sa.Column("follow_up", sa.BigInteger()),
+        sa.Column("trace", sa.Text()),
         sa.ForeignKeyConstraint(
             ["thread_id"], ["threads.id"], name="fk_requests_thread_id", ondelete="CASCADE"
         ),

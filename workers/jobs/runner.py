@@ -15,8 +15,10 @@ from workers.domain.errors import TransientError
 from workers.github.app import SuspendedError
 from workers.jobs.context import JobContext, Services
 from workers.jobs.handlers import work_or_give_up
+from workers.jobs.observing import job_ids, observed
 from workers.store import jobs
 from workers.store.jobs import Delay, JobKind, Lease, LeaseLostError, Queue
+from workers.telemetry.logs import logging_ids
 
 _LONGEST_PAUSE_SECONDS = 300
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -75,7 +77,7 @@ class Runner:
 
     def _run(self, job: JobContext) -> None:
         try:
-            with _heartbeat(job):
+            with logging_ids(job_ids(job)), _heartbeat(job):
                 delay = _try(job)
                 if delay is None:
                     self._insist(partial(self._finish, job.lease))
@@ -112,7 +114,7 @@ def _try(job: JobContext) -> Delay | None:
     """None if the job is done."""
     job_id = job.lease.job_id
     try:
-        with job.cleanup:
+        with observed(job), job.cleanup:
             work_or_give_up(job)
     except LeaseLostError:
         raise

@@ -22,7 +22,7 @@ def store_deliveries(database: Database, arrivals: Sequence[Arrival]) -> None:
     """One commit for all. A repeat is left as it was first stored."""
     now = time.time()
     job_ids = [job_id(JobKind.ROUTE, arrival.id) for arrival in arrivals]
-    due = {"queue": JobKind.ROUTE.queue.value, "due_at": now}
+    due = {"queue": JobKind.ROUTE.queue.value, "due_at": now, "trace": None}
     with database.write() as session:
         connection = session.connection()
         connection.execute(

@@ -12,6 +12,7 @@ from workers.domain.journal import AuditEntry
 from workers.store.audit import Auditor
 from workers.store.database import Database
 from workers.store.records import AuditRow, Operation
+from workers.telemetry.tracing import span
 
 # The audit outcome from before a call until its answer is recorded.
 UNCONFIRMED = "unconfirmed"
@@ -48,8 +49,9 @@ class Operations:
         if operation.result is not None:
             return operation.result
         try:
-            found = find() if earlier else None
-            result = str(create() if found is None else found)
+            with span("github.write", {"drafthand.action": action}):
+                found = find() if earlier else None
+                result = str(create() if found is None else found)
         except RefusedError as refusal:
             self._conclude(operation, None, f"refused: {refusal}")
             raise

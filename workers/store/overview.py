@@ -18,7 +18,7 @@ class Status:
     jobs: dict[str, int]
 
 
-def read_status(session: Session) -> Status:
+def count_waiting_deliveries(session: Session) -> int:
     # A waiting delivery always has its job, and the job table is small.
     routing = Job.id.startswith(job_id(JobKind.ROUTE, ""))
     waiting = (
@@ -27,12 +27,16 @@ def read_status(session: Session) -> Status:
         .join(Delivery, Delivery.id == func.substr(Job.id, len(job_id(JobKind.ROUTE, "")) + 1))
         .where(routing, Delivery.outcome.is_(None))
     )
+    return session.scalar(waiting) or 0
+
+
+def read_status(session: Session) -> Status:
     by_state = dict(session.execute(select(Run.state, func.count()).group_by(Run.state)).all())
     pending = select(func.count()).where(IS_PENDING)
     return Status(
         deliveries={
             "total": session.scalar(select(func.count()).select_from(Delivery)) or 0,
-            "pending": session.scalar(waiting) or 0,
+            "pending": count_waiting_deliveries(session),
         },
         runs={
             "total": sum(by_state.values()),

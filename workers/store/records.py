@@ -20,12 +20,15 @@ from workers.domain.threads import (
     ThreadKind,
 )
 from workers.store.columns import Json, Serial, Words
+from workers.telemetry.tracing import current_trace
 
 RowId = Annotated[int, mapped_column(Serial, primary_key=True)]
 Name = Annotated[str, mapped_column(primary_key=True)]
 Now = Annotated[float, mapped_column(default=time.time)]
 Count = Annotated[int, mapped_column(default=0)]
 Flag = Annotated[bool, mapped_column(default=False)]
+# The span in which the row was added, while traces are exported.
+Trace = Annotated[str | None, mapped_column(default=current_trace)]
 InRepository = Annotated[
     int, mapped_column(ForeignKey("repositories.id", ondelete="CASCADE"), index=True)
 ]
@@ -93,6 +96,7 @@ class Job(Record):
     crashes: Mapped[Count]
     # The job rests until this installation is back.
     suspended_installation: Mapped[int | None]
+    trace: Mapped[Trace]
 
 
 class LogCursor(Record):
@@ -231,6 +235,7 @@ class Request(Record):
     run_id: Mapped[str | None] = mapped_column(index=True)
     # Its place among what the run took in while it worked; None if the run began with it.
     follow_up: Mapped[int | None]
+    trace: Mapped[Trace]
 
 
 class SavedTurn(Record):

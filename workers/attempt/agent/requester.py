@@ -4,7 +4,6 @@ import asyncio
 import json
 from dataclasses import replace
 
-from opentelemetry import trace
 from pydantic_ai import exceptions as failures
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import (
@@ -23,8 +22,8 @@ from workers.attempt.agent.conversation import CHARACTERS_PER_TOKEN, Conversatio
 from workers.attempt.agent.models import explain_failure
 from workers.attempt.context import Context, Halt
 from workers.domain.attempt import Outcome
+from workers.telemetry.tracing import span
 
-_tracer = trace.get_tracer(__name__)
 _REPLY_TOKENS = 8192
 _SHORT_REPLY_TOKENS = 2048
 # After a reply was cut off. Anthropic's client refuses much more without streaming.
@@ -94,11 +93,7 @@ class Requester:
     async def _request(
         self, reservation: Reservation, parameters: ModelRequestParameters
     ) -> ModelResponse:
-        # A provider's error may quote the prompt, so no exception goes into the span.
-        with _tracer.start_as_current_span(
-            "model.request", record_exception=False, set_status_on_exception=False
-        ) as span:
-            span.set_attribute("gen_ai.request.model", self._model.model_name)
+        with span("model.request", {"gen_ai.request.model": self._model.model_name}) as note:
             response = await model_request(
                 self._model,
                 self._conversation.messages,
@@ -110,8 +105,8 @@ class Requester:
                 },
                 model_request_parameters=parameters,
             )
-            span.set_attribute("gen_ai.usage.input_tokens", response.usage.input_tokens)
-            span.set_attribute("gen_ai.usage.output_tokens", response.usage.output_tokens)
+            note({"gen_ai.usage.input_tokens": response.usage.input_tokens})
+            note({"gen_ai.usage.output_tokens": response.usage.output_tokens})
             return response
 
     async def _recover(self, error: Exception, tries: int) -> bool:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 
-from opentelemetry import trace
 from pydantic import ValidationError
 from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
@@ -30,9 +29,9 @@ from workers.domain.approvals import Decision
 from workers.domain.errors import UserError
 from workers.domain.journal import AuditEntry
 from workers.domain.runs import RunState
+from workers.telemetry.tracing import span
 
 _log = logging.getLogger(__name__)
-_tracer = trace.get_tracer(__name__)
 # A reference to an output shorter than this would save nothing.
 _SHORTEST_REPEAT = 600
 _LONGEST_TARGET = 300
@@ -100,10 +99,7 @@ class Toolbox:
             return self._refuse(call, action.target, refusal)
         note = f"{call.tool_name} {self._shown(action.target)}".strip()
         self._context.journal.progress(RunState.WORKING, note)
-        with _tracer.start_as_current_span(
-            "tool.call", record_exception=False, set_status_on_exception=False
-        ) as span:
-            span.set_attribute("gen_ai.tool.name", call.tool_name)
+        with span("tool.call", {"gen_ai.tool.name": call.tool_name}):
             result = await action.perform()
         if isinstance(result, Refusal):
             return self._refuse(call, action.target, result)

@@ -26,6 +26,7 @@ from workers.attempt.workspace.workspace import Workspace
 from workers.domain.errors import UserError
 from workers.domain.policy import Policy
 from workers.domain.results import Check, CheckKind, CheckResult, CommandResult
+from workers.telemetry.tracing import span
 
 __all__ = [
     "SCRATCH_FOLDER",
@@ -55,9 +56,10 @@ async def prepare_environment(
 ) -> "Environment":
     """Install what the tree (by default the base) needs, unless the cache has it."""
     try:
-        plan = await asyncio.to_thread(infer_plan, workspace, policy, tree)
-        environment = Environment(plan, host, policy.limits.check_seconds)
-        await environment.ensure_installed()
+        with span("setup", {}):
+            plan = await asyncio.to_thread(infer_plan, workspace, policy, tree)
+            environment = Environment(plan, host, policy.limits.check_seconds)
+            await environment.ensure_installed()
     except SetupFailed:
         raise
     except UserError as error:
@@ -92,8 +94,10 @@ class Environment:
         """Run a check to its end on a fresh checkout. `only` holds test files or ids."""
         tests = check.kind in (CheckKind.TEST, CheckKind.OTHER)
         request = Request(parse_line(check.command, check.folder), tests, True, tuple(only))
-        async with self._bench(tree) as bench:
-            result, report = await self._execution(request, bench, self._check_seconds).run()
+        with span("check", {"drafthand.check": check.name, "drafthand.tree": tree}) as note:
+            async with self._bench(tree) as bench:
+                result, report = await self._execution(request, bench, self._check_seconds).run()
+            note({"process.exit.code": result.exit_code})
         if report is None:
             return CheckResult(check, result, None)
         by_test = report.tests if tests else None
