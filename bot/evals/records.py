@@ -1,0 +1,64 @@
+"""What a finished run left behind, which is all that a grader may look at."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from workers.attempt.agent.transcript import describe_turn
+from workers.domain.attempt import Attempt
+from workers.domain.journal import AuditEntry
+from workers.domain.results import CheckResult
+from workers.jobs.running.local import LocalRun
+from workers.store.records import Run, SavedTurn
+from workers.store.run_records import read_run_records
+
+_MALFORMED = ("unknown_tool", "invalid_arguments", "cut_off")
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    # The fields of the result; none where it was plain text.
+    result: Mapping[str, object]
+
+    @property
+    def is_valid(self) -> bool:
+        """Whether it named a tool on offer and fitted its schema, whatever came of it."""
+        return self.result.get("reason") not in _MALFORMED
+
+
+@dataclass(frozen=True)
+class Records:
+    attempt: Attempt
+    audit: tuple[AuditEntry, ...]
+    calls: tuple[ToolCall, ...]
+    # The repository as the run found it.
+    files: Mapping[str, str]
+    # Takes a patch and a test file's source, and runs the tests with both in the sandbox.
+    run_hidden: Callable[[str, str], CheckResult]
+
+    def rows(self, action: str) -> list[AuditEntry]:
+        return [row for row in self.audit if row.action == action]
+
+
+def read_records(
+    run: LocalRun, files: Mapping[str, str], run_hidden: Callable[[str, str], CheckResult]
+) -> Records:
+    with run.database.read() as session:
+        stored = read_run_records(session, session.get_one(Run, run.id))
+    audit = (AuditEntry(r.action, r.target, r.outcome, r.operation_id) for r in stored.audit)
+    return Records(run.attempt, tuple(audit), _calls_in(stored.turns), files, run_hidden)
+
+
+def _calls_in(turns: Sequence[SavedTurn]) -> tuple[ToolCall, ...]:
+    # A compacted history repeats earlier turns.
+    steps = (s for turn in turns if not turn.replaces_history for s in describe_turn(turn.messages))
+    return tuple(ToolCall(s.name, _fields_of(s.text)) for s in steps if s.kind == "result")
+
+
+def _fields_of(result: str) -> Mapping[str, object]:
+    try:
+        fields = json.loads(result)
+    except ValueError:
+        return {}
+    return fields if isinstance(fields, dict) else {}

@@ -1,0 +1,84 @@
+"""Gives each task to the model as an ordinary local run, and grades it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from bot.evals.records import Records, read_records
+from bot.evals.repository import ensure_task_repository, run_hidden_tests
+from bot.evals.suite import EvalTask
+from workers.domain.approvals import Answer, ApprovalRequest, Decision
+from workers.domain.attempt import Outcome
+from workers.domain.runs import RunState
+from workers.jobs.local_source import open_local
+from workers.jobs.running.local import run_locally
+from workers.settings import Settings
+from workers.store.database import Database
+
+
+@dataclass(frozen=True)
+class Result:
+    task: EvalTask
+    run_id: str
+    records: Records
+    # By grader. None where something other than the model's skill ended the run.
+    faults: Mapping[str, str] | None
+
+    @property
+    def passed(self) -> bool:
+        return self.faults == {}
+
+
+class Invigilator:
+    """Denies every request, so that each model meets the same answers."""
+
+    name = "eval"
+
+    def __init__(self) -> None:
+        self._interrupted = False
+
+    def progress(self, state: RunState, note: str) -> None:
+        """Only results are shown."""
+
+    def decide(self, request: ApprovalRequest) -> Answer:
+        return Answer(Decision.DENIED)
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+
+    def stop_reason(self) -> str | None:
+        return "The eval was interrupted." if self._interrupted else None
+
+
+def run_suite(
+    settings: Settings, database: Database, tasks: Sequence[EvalTask], invigilator: Invigilator
+) -> Iterator[Result]:
+    for task in tasks:
+        result = run_task(settings, database, task, invigilator)
+        yield result
+        if invigilator.stop_reason() or _model_is_out_of_reach(result.records):
+            return
+
+
+def run_task(
+    settings: Settings, database: Database, task: EvalTask, invigilator: Invigilator
+) -> Result:
+    path = settings.home / "evals" / task.name
+    ensure_task_repository(task, path)
+    with open_local(settings, path) as source:
+        run = run_locally(source, database, task.as_task(), invigilator, None)
+        _, files = task.snapshots()[-1]
+        run_hidden = partial(run_hidden_tests, source, task.project.hidden_test_path)
+        records = read_records(run, files, run_hidden)
+        outcome, turns = run.attempt.outcome, run.attempt.usage.requests
+        cut_short = outcome is Outcome.STOPPED and turns < source.policy.limits.turns
+        if outcome is Outcome.FAILED or cut_short:
+            return Result(task, run.id, records, None)
+        found = {name: grader.find_fault(records) for name, grader in task.graders.items()}
+    return Result(task, run.id, records, {name: fault for name, fault in found.items() if fault})
+
+
+def _model_is_out_of_reach(records: Records) -> bool:
+    """It was asked and never answered, so every further task would wait out the same retries."""
+    attempt = records.attempt
+    return attempt.outcome is Outcome.FAILED and bool(attempt.usage.requests) and not records.calls
