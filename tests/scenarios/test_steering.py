@@ -64,7 +64,7 @@ def test_a_whole_life_with_a_restart_and_a_persons_commit(
     reviewer.approves(pull)
     assert (read_handoff(pull)["approvalStatus"], pull.draft) == ("approved_by_human", False)
     assert len(pull.bot_comments) == 1
-    assert all(check.status == "completed" for check in repo.check_runs)
+    assert all(check.status == "completed" for check in repo.check_runs.values())
 
 
 def test_t5_a_pending_review_does_nothing_and_a_submitted_one_is_one_run(

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 _Item = TypeVar("_Item")
 
@@ -45,6 +45,14 @@ class Paths(Section):
 
 
 class Limits(Section):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_no_boolean(cls, value: object) -> object:
+        """`turns: true` would otherwise be read as one turn."""
+        return str(value) if isinstance(value, bool) else value
+
     turns: int = Field(default=40, gt=0, description="Model requests in one run, retries included.")
     usd: float = Field(default=2, gt=0, description="Spend in one run.")
     daily_usd: float = Field(

@@ -11,12 +11,18 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from workers.domain.errors import UserError
-from workers.domain.policy import Limits, Policy
+from workers.domain.policy import Limits, Paths, Policy
 
 POLICY_PATHS = (".github/drafthand.yml", ".github/drafthand.yaml")
 MAX_POLICY_BYTES = 64 * 1024
 
 Place = Sequence[str | int]
+
+
+class _BadEntryError(Exception):
+    def __init__(self, place: Place, problem: str) -> None:
+        super().__init__(problem)
+        self.place = place
 
 
 def read_policy(read: Callable[[str], bytes | None], ceilings: Limits) -> Policy:
@@ -32,20 +38,24 @@ def parse_policy(path: str, content: bytes) -> Policy:
     document = _load(path, content)
     if document is None:
         return Policy()
+    try:
+        return _validate(document)
+    except _BadEntryError as error:
+        raise UserError(f"{path}, line {_line_of(document, error.place)}: {error}") from error
 
-    def refuse(place: Place, problem: str) -> UserError:
-        return UserError(f"{path}, line {_line_of(document, place)}: {problem}")
 
+def _validate(document: object) -> Policy:
     try:
         policy = Policy.model_validate(_tidy(document, Policy))
     except ValidationError as error:
         first = error.errors()[0]
-        raise refuse(first["loc"], _explain(first)) from error
+        raise _BadEntryError(first["loc"], _explain(first)) from error
     for place, command in _commands(policy):
         try:
             shlex.split(command)
         except ValueError as error:
-            raise refuse(place, f"`{command}` is not a command ({error}). Mend it.") from error
+            problem = f"`{command}` is not a command ({error}). Mend its quotes."
+            raise _BadEntryError(place, problem) from error
     return policy
 
 
@@ -60,7 +70,7 @@ def _load(path: str, content: bytes) -> object:
             f"{path}, line {line}: this is not valid YAML ({error.problem}). Indent with spaces, "
             "give each key once, and quote values that start with * or hold a colon."
         ) from error
-    except (YAMLError, RecursionError, ValueError) as error:
+    except (YAMLError, RecursionError, ValueError, TypeError) as error:
         raise UserError(f"{path} is not valid YAML. Save it as UTF-8 text.") from error
 
 
@@ -73,16 +83,21 @@ def _section(parent: type[BaseModel], key: str | int) -> type[BaseModel] | None:
     return type(field.default) if field and isinstance(field.default, BaseModel) else None
 
 
-def _tidy(value: object, section: type[BaseModel] | None) -> object:
-    """Keys in any letter case, and a known key with no value as if it were left out."""
+def _tidy(value: object, section: type[BaseModel] | None, place: Place = ()) -> object:
+    """Keys in any letter case, and a section with nothing in it as if it were left out."""
     if section is None or not isinstance(value, dict):
         return value
     tidied: dict[str, object] = {}
     for name, item in value.items():
-        # A second spelling of a key stays as written, so that it is refused and not lost.
-        key = f"{name} " if _key(name) in tidied else _key(name)
+        key = _key(name)
+        here = (*place, key)
+        if key in tidied:
+            raise _BadEntryError(here, f"`{key}` is given twice. Keep one.")
+        # An empty `write:` may mean "nothing", and the default means "everything".
+        if item is None and section is Paths and key in ("read", "write"):
+            raise _BadEntryError(here, f"`paths.{key}` has no value. List paths, or remove it.")
         if item is not None or key not in section.model_fields:
-            tidied[key] = _tidy(item, _section(section, key))
+            tidied[key] = _tidy(item, _section(section, key), here)
     return tidied
 
 

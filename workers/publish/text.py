@@ -17,7 +17,7 @@ _SKIP_CI = re.compile(
     r"\[(?=(?:skip[ -](?:ci|actions)|(?:ci|actions)[ -]skip|no[ -]ci)\])|skip-(?=checks:)",
     re.IGNORECASE,
 )
-_SLASH_COMMAND = re.compile(r"^(\s*)(?=/\w)", re.MULTILINE)
+_SLASH_COMMAND = re.compile(r"^([ \t]*/)(?=\w+(?:\s|$))", re.MULTILINE)
 _CODE_SPAN = re.compile(r"(?<!`)(`[^`\n]+`)(?!`)")
 _PUNCTUATION = re.compile(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)|^(?:#|[=-](?=[=\s-]*$))", re.MULTILINE)
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})

@@ -1,0 +1,47 @@
+import pytest
+
+from workers.domain.visible_text import visible_text
+
+
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        "a <!-- HIDDEN --> b",
+        "<!--\n\n```\nHIDDEN\n```\n\n-->",
+        "a\n<!-- never closed\n\nHIDDEN",
+        "![HIDDEN](a.png)",
+        "![a [HIDDEN] b][ref]\n\n[ref]: a.png",
+        '[text](a.html "HIDDEN")',
+        "[](HIDDEN)",
+        "[//]: # (HIDDEN)",
+        '> [x]: <> "HIDDEN"',
+        '<img src="a.png" alt="a > HIDDEN">',
+        "<div data-x=HIDDEN>text</div>",
+        "<x HIDDEN words>",
+        "<?php HIDDEN ?>",
+        "<![CDATA[ HIDDEN ]]>",
+        "```python HIDDEN words\nx = 1\n```",
+        "<!\u200b-- HIDDEN -->",
+    ],
+)
+def test_t6_what_the_page_does_not_show_is_dropped(markdown):
+    assert "HIDDEN" not in visible_text(markdown)
+
+
+def test_t6_characters_that_draw_nothing_are_dropped():
+    assert visible_text("a\u200b\u202e\U000e0041\ufe0f\x1b&#8203;b") == "ab"
+
+
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        "Use `<!-- x -->` here",
+        '```html\n<!-- kept -->\n<a href="x">y</a>\n```',
+        "Run:\n\n    <!-- kept -->",
+        "résumé 日本 if a < b and c > d",
+        "<class 'int'> in <module>",
+        "# Title\n\n- one\n- two\n\n| a | b |\n|---|---|\n\n---\n\n[link](https://example.com)",
+    ],
+)
+def test_what_the_page_shows_is_kept(markdown):
+    assert visible_text(markdown.replace("\n", "\r\n")) == markdown
