@@ -57,10 +57,17 @@ class GitHubApp:
         self._key = _read_key(settings.private_key_file)
         self._tokens: dict[tuple[int, int], _Token] = {}
         self._database = database
+        self._owners = settings.owners
 
     @cached_property
     def profile(self) -> App:
         return App.model_validate_json(self.send("GET", "/app").content)
+
+    def serves(self, owner: str) -> bool:
+        if self._owners:
+            return owner.casefold() in self._owners
+        app_owner = self.profile.owner
+        return app_owner is not None and owner.casefold() == app_owner.login.casefold()
 
     def send(self, method: str, url: str, **options: Any) -> httpx.Response:
         """A request as the App itself."""

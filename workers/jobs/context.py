@@ -32,12 +32,6 @@ class Services:
     redactor: Redactor
     stopping: threading.Event = field(default_factory=threading.Event)
 
-    def serves(self, owner: str) -> bool:
-        if self.settings.owners:
-            return owner.casefold() in self.settings.owners
-        app_owner = self.app.profile.owner
-        return app_owner is not None and owner.casefold() == app_owner.login.casefold()
-
 
 class JobContext:
     def __init__(self, services: Services, lease: Lease, cleanup: ExitStack) -> None:

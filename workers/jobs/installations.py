@@ -23,7 +23,7 @@ def follow_repository(job: JobContext, known: Repository) -> Repository | None:
     name = app.name_in(known.installation_id, known.id)
     if name is None and (installation_id := app.installation_on(known.name)):
         name = app.name_in(installation_id, known.id)
-        if name and not job.services.serves(name.partition("/")[0]):
+        if name and not job.services.app.serves(name.partition("/")[0]):
             return None
     if name is None or installation_id is None:
         return None

@@ -39,7 +39,7 @@ class Arrival(Generic[_Event]):
     def repo(self) -> RepositoryContext:
         """The first use asks GitHub, so rule out what can be ruled out before it."""
         named = self.named_repository
-        if not self.job.services.serves(named.owner):
+        if not self.job.services.app.serves(named.owner):
             raise IgnoredError(f"{named.owner} is not among DRAFTHAND_OWNERS")
         return self.job.enter_repository(named.id, self.installation_id, named.full_name)
 

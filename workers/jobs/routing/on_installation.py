@@ -11,7 +11,7 @@ from workers.store.records import Repository, Thread
 def route_installation(arrival: Arrival[InstallationEvent]) -> str:
     event, installation_id = arrival.event, arrival.installation_id
     added = (event.repositories or ()) if event.action == "created" else event.repositories_added
-    served = [repo for repo in added if arrival.job.services.serves(repo.owner)]
+    served = [repo for repo in added if arrival.job.services.app.serves(repo.owner)]
     known = select(Repository.id).filter_by(installation_id=installation_id)
     with arrival.job.database.write() as session:
         for repo in served:
@@ -36,7 +36,7 @@ def route_installation(arrival: Arrival[InstallationEvent]) -> str:
 
 def route_repository(arrival: Arrival[Event]) -> str:
     named = arrival.named_repository
-    if arrival.event.action == "deleted" or not arrival.job.services.serves(named.owner):
+    if arrival.event.action == "deleted" or not arrival.job.services.app.serves(named.owner):
         with arrival.job.database.write() as session:
             enqueue(session, JobKind.PURGE, named.id)
         return "purging"
