@@ -1,6 +1,8 @@
 """`drafthand demo`."""
 
 import json
+import signal
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,8 +11,10 @@ from bot.cli.options import AsJson
 
 if TYPE_CHECKING:
     from bot.demo.scenarios import Result
+    from bot.demo.stage import Stage
 
 _SCRIPTED = "a script, not a real model (set DRAFTHAND_MODEL to use one)"
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def demo(
@@ -29,7 +33,8 @@ def demo(
 
     settings = load_settings()
     model = settings.model or _SCRIPTED
-    with set_stage(settings) as stage:
+    _end_on_signals(succeeds=False)
+    with set_stage(settings, with_pages=keep_open) as stage:
         show(f"GitHub: a local stand-in. Sandbox: {stage.sandbox}. Model: {model}.", err=as_json)
         results = []
         for scenario in SCENARIOS:
@@ -39,11 +44,42 @@ def demo(
                 _show(results[-1])
         if as_json:
             scenarios = [asdict(result) for result in results]
-            print(json.dumps({"sandbox": stage.sandbox, "model": model, "scenarios": scenarios}))
+            report = {"sandbox": stage.sandbox, "model": model, "scenarios": scenarios}
+            print(json.dumps(report), flush=True)
         if keep_open:
-            show(f"\nThe stand-in GitHub is at {stage.github.url}. Ctrl-C ends it.", err=True)
-            stage.bot.process.wait()
+            _stay_open(stage, results, err=as_json)
     raise typer.Exit(0 if all(result.pull_request for result in results) else 1)
+
+
+def _end_on_signals(*, succeeds: bool) -> None:
+    """Leave by an exception, which stops the server and removes the demo's folders on its way."""
+
+    def end(number: int, frame: object) -> None:
+        # A second Ctrl-C must not cut that short.
+        for ending in _ENDING_SIGNALS:
+            signal.signal(ending, signal.SIG_IGN)
+        sys.exit(0 if succeeds else 128 + number)
+
+    for number in _ENDING_SIGNALS:
+        signal.signal(number, end)
+
+
+def _stay_open(stage: "Stage", results: list["Result"], *, err: bool) -> None:
+    from math import inf
+
+    from bot.cli.terminal import show
+    from bot.demo.playground import open_playground
+
+    links = {
+        "Run pages": f"{stage.bot.url}/runs  (sign in as maintainer; outsider sees nothing)",
+        "Stand-in GitHub": stage.github.url,
+        **{f"PR: {r.name}": r.pull_request["url"] for r in results if r.pull_request},
+        "An issue to label": open_playground(stage).html_url,
+    }
+    _end_on_signals(succeeds=True)
+    show("\n== The demo stays open until Ctrl-C.", err=err, bold=True, fg="cyan")
+    show("\n".join(f"{name:<20}{url}" for name, url in links.items()), err=err)
+    stage.bot.wait_for(lambda: False, inf)
 
 
 def _show(result: "Result") -> None:

@@ -1,5 +1,6 @@
 """Starts all that the demo needs: the stand-in GitHub, a model, and the real server."""
 
+import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -28,7 +29,7 @@ class Stage:
 
 
 @contextmanager
-def set_stage(settings: Settings) -> Iterator[Stage]:
+def set_stage(settings: Settings, *, with_pages: bool = False) -> Iterator[Stage]:
     sandbox = _choose_sandbox(settings)
     with ExitStack() as stack:
         home = Path(tempfile.mkdtemp(prefix="drafthand-demo-"))
@@ -39,10 +40,32 @@ def set_stage(settings: Settings) -> Iterator[Stage]:
             script.environment("openai") if script else {"DRAFTHAND_MODEL": settings.model or ""}
         )
         own = {"DRAFTHAND_HOME": str(home), "DRAFTHAND_SANDBOX": sandbox}
-        bot = stack.enter_context(BotProcess(github.settings() | model | own))
+        port = _free_port() if with_pages else 0
+        pages = turn_on_pages(github, f"http://127.0.0.1:{port}") if with_pages else {}
+        bot = BotProcess(github.settings() | model | own | pages, port=port)
+        # In two steps, so that a signal during the slow start also ends the server.
+        bot.launch()
+        stack.callback(bot.stop)
+        bot.wait_until_listening()
         github.webhook_url = f"{bot.url}/webhook"
         github.after_each_action(lambda: bot.settle(github.webhooks.wait, _SETTLE_SECONDS))
         yield Stage(github, bot, script, sandbox)
+
+
+def turn_on_pages(github: StandInGitHub, public_url: str) -> dict[str, str]:
+    """Gives the settings with which a bot at this address signs people in."""
+    github.app.callback_urls.append(f"{public_url}/auth/callback")
+    return {
+        "DRAFTHAND_PUBLIC_URL": public_url,
+        "DRAFTHAND_CLIENT_ID": github.app.client_id,
+        "DRAFTHAND_CLIENT_SECRET": github.app.client_secret,
+    }
+
+
+def _free_port() -> int:
+    """The bot writes its address into comments, so it must know it before it listens."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 def _choose_sandbox(settings: Settings) -> str:

@@ -9,12 +9,13 @@ from workers.store.database import Database
 from workers.store.records import Job
 
 
+async def alive() -> JSONResponse:
+    return JSONResponse({"status": "ok"})
+
+
 def health_routes(database: Database) -> APIRouter:
     router = APIRouter()
-
-    @router.get("/healthz")
-    async def alive() -> JSONResponse:
-        return JSONResponse({"status": "ok"})
+    router.get("/healthz")(alive)
 
     @router.get("/readyz")
     def ready() -> JSONResponse:

@@ -2,52 +2,141 @@
 
 import logging
 import socket
+import threading
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Literal
 
 import uvicorn
+from fastapi import APIRouter
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from bot.web.app import create_app
+from bot.web.app import create_app, create_waiting_app, pages_off
+from bot.web.configuration import Role, check_configuration
+from bot.web.setup.env_file import EnvFile
+from bot.web.setup.progress import ProgressFile
 from workers.domain.errors import UserError
 from workers.settings import Settings
 from workers.store.database import open_database
 
-Role = Literal["all", "web", "worker"]
+_WATCH_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
 
 
 def run_service(settings: Settings, role: Role, host: str, port: int) -> None:
-    if role != "worker" and settings.webhook_secret is None:
-        raise UserError("Set DRAFTHAND_WEBHOOK_SECRET to the App's webhook secret.")
-    if role != "web":
-        _check_worker(settings)
-    database = open_database(settings.database)
+    progress = ProgressFile(settings.home)
+    is_setting_up = progress.open_if_needed(settings)
+    if not is_setting_up:
+        check_configuration(settings, role)
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
-        # With no broker, a web process has nobody to wake: the workers' sweep finds its jobs.
-        if role != "web" or settings.broker_url is not None:
-            from workers.tasks import Announcer, start_worker
+        port = listener.getsockname()[1]
+        if is_setting_up:
+            # A database that cannot be used is better told of now than after the last step.
+            open_database(settings.database).engine.dispose()
+            waiting = _Waiting(EnvFile(settings.home), progress, role, stack)
+            server = _server(waiting)
+            waiting.watch(server)
+            _invite(progress, role, host, port)
+        else:
+            server = _server(_start(settings, role, stack))
+        log.info("role %s is listening on http://%s:%d", role, host, port)
+        server.run([listener])
 
-            database = replace(database, announce=Announcer(settings.broker_url))
-            if role != "web":
-                stack.enter_context(start_worker(settings, database))
-        secret = None if role == "worker" else settings.webhook_secret
-        app = create_app(database, secret)
-        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
-        log.info("role %s is listening on http://%s:%d", role, host, listener.getsockname()[1])
-        uvicorn.Server(config).run([listener])
+
+def _start(settings: Settings, role: Role, stack: ExitStack) -> ASGIApp:
+    database = open_database(settings.database)
+    # With no broker, a web process has nobody to wake: the workers' sweep finds its jobs.
+    if role != "web" or settings.broker_url is not None:
+        from workers.tasks import Announcer, start_worker
+
+        database = replace(database, announce=Announcer(settings.broker_url))
+        if role != "web":
+            stack.enter_context(start_worker(settings, database))
+    if role == "worker":
+        return create_app(database, None)
+    if settings.client_id is None:
+        return create_app(database, settings.webhook_secret, [pages_off()])
+    from bot.web.pages.routes import page_routes
+
+    return create_app(database, settings.webhook_secret, [page_routes(settings, database)])
 
 
-def _check_worker(settings: Settings) -> None:
-    """What no run could do without is refused at the start, not run by run."""
-    from workers.attempt.agent.models import build_model
-    from workers.attempt.sandbox.choice import choose_sandbox
+class _Waiting:
+    """Serves the set-up until this process or another has closed it, and then the bot."""
 
-    build_model(settings.required_model())
-    settings.mcp_servers()
-    choose_sandbox(settings.sandbox)
+    def __init__(
+        self, env_file: EnvFile, progress: ProgressFile, role: Role, stack: ExitStack
+    ) -> None:
+        self._env_file = env_file
+        self._progress = progress
+        self._role = role
+        self._running = stack.enter_context(ExitStack())
+        self._starting = threading.Lock()
+        self._is_over = threading.Event()
+        self._failure: UserError | None = None
+        self._app: ASGIApp = create_waiting_app(self._pages())
+        stack.callback(self._end)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._app(scope, receive, send)
+
+    def watch(self, server: uvicorn.Server) -> None:
+        def start_once_closed() -> None:
+            while self._progress.is_open and not self._is_over.wait(_WATCH_SECONDS):
+                pass
+            try:
+                with self._starting:
+                    if not self._is_over.is_set():
+                        self._start(self._env_file.reload())
+            except UserError as error:
+                self._failure, server.should_exit = error, True
+
+        threading.Thread(target=start_once_closed, name="set-up", daemon=True).start()
+
+    def _pages(self) -> list[APIRouter]:
+        if self._role == "worker":
+            return []
+        from bot.web.setup.routes import setup_routes
+
+        return [setup_routes(self._env_file, self._progress, self._finish)]
+
+    def _finish(self, settings: Settings) -> None:
+        with self._starting:
+            if not self._is_over.is_set():
+                self._start(settings)
+                self._progress.close()
+
+    def _start(self, settings: Settings) -> None:
+        check_configuration(settings, self._role)
+        self._app = _start(settings, self._role, self._running)
+        self._is_over.set()
+        log.info("the App is set up, and role %s is at work", self._role)
+
+    def _end(self) -> None:
+        with self._starting:
+            self._is_over.set()
+        if self._failure:
+            raise self._failure
+
+
+def _invite(progress: ProgressFile, role: Role, host: str, port: int) -> None:
+    if role == "worker":
+        log.warning("no App is set up yet; waiting for the set-up page of the web role")
+        return
+    name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    address = f"[{name}]:{port}" if ":" in name else f"{name}:{port}"
+    # Printed, not logged: logs hold no secret.
+    print(
+        "drafthand is not set up yet. Open this link, which works once:\n\n"
+        f"    http://{address}/setup?token={progress.ensure_link_token()}\n",
+        flush=True,
+    )
+
+
+def _server(app: ASGIApp) -> uvicorn.Server:
+    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
+    return uvicorn.Server(config)
 
 
 def _listen(host: str, port: int) -> socket.socket:

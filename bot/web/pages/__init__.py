@@ -1,0 +1,1 @@
+"""The run pages, behind GitHub's sign-in and each repository's permissions."""

@@ -1,0 +1,115 @@
+"""Who is looking, and which repositories GitHub lets them read."""
+
+import hmac
+import secrets
+import threading
+import time
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Request
+from starlette.responses import RedirectResponse, Response
+
+from bot.web.addresses import CALLBACK_PATH, RUNS_PATH
+from bot.web.pages.cookies import SealedCookie
+from bot.web.rendering import PRIVATE, PageError
+from workers.domain.errors import RefusedError
+from workers.github.sign_in import SignIn
+
+RECHECK_SECONDS = 60
+# As long as GitHub's token lasts.
+_SESSION_SECONDS = 8 * 3600
+_SIGN_IN_SECONDS = 600
+_LONGEST_PATH = 1000
+
+
+class SignedOutError(Exception):
+    """The same for every address, so that it tells nothing of what is there."""
+
+
+@dataclass(frozen=True)
+class Viewer:
+    login: str
+    repository_ids: frozenset[int]
+    checked_at: float
+
+
+class Access:
+    def __init__(self, sign_in: SignIn, public_url: str) -> None:
+        self._sign_in = sign_in
+        self._public_url = public_url
+        secret, secure = sign_in.client_secret, public_url.startswith("https:")
+        self._session = SealedCookie("drafthand", secret, _SESSION_SECONDS, secure=secure)
+        self._pending = SealedCookie("drafthand_sign_in", secret, _SIGN_IN_SECONDS, secure=secure)
+        self._viewers: dict[str, Viewer] = {}
+        self._remembering = threading.Lock()
+
+    def add_routes(self, router: APIRouter) -> None:
+        router.get("/auth/sign-in")(self._begin)
+        router.get(CALLBACK_PATH)(self._complete)
+        router.post("/auth/sign-out")(self._sign_out)
+
+    def sign_in_url(self, request: Request) -> str:
+        """At the public address, since the cookie must be where GitHub sends the browser back."""
+        here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+        return f"{self._public_url}/auth/sign-in?{urlencode({'then': here})}"
+
+    def viewer(self, request: Request) -> Viewer:
+        session = self._session.read(request)
+        if session is None:
+            raise SignedOutError
+        known = self._viewers.get(session["token"])
+        return known if known and _is_fresh(known) else self._ask_github(**session)
+
+    def _ask_github(self, token: str, login: str) -> Viewer:
+        try:
+            viewer = Viewer(login, self._sign_in.fetch_repository_ids(token), time.monotonic())
+        except RefusedError as refusal:
+            raise SignedOutError from refusal
+        with self._remembering:
+            fresh = {key: known for key, known in self._viewers.items() if _is_fresh(known)}
+            self._viewers = fresh | {token: viewer}
+        return viewer
+
+    def _begin(self, then: str = RUNS_PATH) -> Response:
+        state, verifier = secrets.token_urlsafe(24), secrets.token_urlsafe(48)
+        response = RedirectResponse(self._sign_in.authorize_url(state, verifier), 303, PRIVATE)
+        is_ours = then.startswith("/") and len(then) <= _LONGEST_PATH
+        self._pending.write(
+            response, state=state, verifier=verifier, then=then if is_ours else RUNS_PATH
+        )
+        return response
+
+    def _complete(self, request: Request, code: str = "", state: str = "") -> Response:
+        pending = self._pending.read(request)
+        if pending is None or not hmac.compare_digest(state.encode(), pending["state"].encode()):
+            raise _failed("It took over ten minutes, or began in another browser or tab.")
+        if not code:
+            raise _failed("It was cancelled on GitHub.")
+        try:
+            token = self._sign_in.fetch_token(code, pending["verifier"])
+            login = self._sign_in.fetch_login(token)
+        except RefusedError as refusal:
+            raise _failed(
+                f"GitHub refused it ({refusal}). If that repeats, the operator should check "
+                "DRAFTHAND_CLIENT_ID, DRAFTHAND_CLIENT_SECRET and the App's callback URL."
+            ) from refusal
+        response = RedirectResponse(self._public_url + pending["then"], 303, PRIVATE)
+        self._pending.clear(response)
+        self._session.write(response, token=token, login=login)
+        return response
+
+    def _sign_out(self, request: Request) -> Response:
+        response = RedirectResponse(RUNS_PATH, 303, PRIVATE)
+        # Another site's form comes without the cookie, and so signs nobody out.
+        if self._session.read(request):
+            self._session.clear(response)
+        return response
+
+
+def _is_fresh(viewer: Viewer) -> bool:
+    return time.monotonic() - viewer.checked_at < RECHECK_SECONDS
+
+
+def _failed(why: str) -> PageError:
+    return PageError(400, "The sign-in did not finish", f"{why} Try again.")

@@ -1,0 +1,120 @@
+"""A run's saved turns as a list of events, each tool call beside its result."""
+
+import json
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
+
+from workers.attempt.agent.transcript import Step, describe_turn
+from workers.store.records import SavedTurn
+
+_LONGEST_TEXT = 4000
+_LONGEST_GIST = 140
+_GIST_ARGUMENTS = ("path", "query", "command", "title", "summary", "commit")
+_TROUBLE = ("blocked", "error", "not_finished", "interrupted")
+
+
+@dataclass
+class Event:
+    at: float
+    # `task`, `said`, `call` or `compacted`.
+    kind: str
+    name: str = ""
+    gist: str = ""
+    text: str = ""
+    # The model's reply that it belongs to, counted from 1.
+    turn: int | None = None
+    result: str | None = None
+    outcome: str = ""
+    is_trouble: bool = False
+
+
+def lay_out_timeline(turns: Iterable[SavedTurn]) -> list[Event]:
+    events: list[Event] = []
+    # Calls are answered in order.
+    unanswered: deque[Event] = deque()
+    replies = 0
+    for turn in turns:
+        steps: Sequence[Step] = describe_turn(turn.messages)
+        if turn.replaces_history:
+            events.append(Event(turn.created_at, "compacted"))
+            # Of the whole history, only a reply at its end has not been shown.
+            steps = list(takewhile(_is_the_models, reversed(steps)))[::-1]
+        replies += any(map(_is_the_models, steps))
+        for step in steps:
+            if step.kind != "result":
+                events.append(_event(step, turn.created_at, replies))
+                unanswered.extend(events[-1:] if step.kind == "call" else ())
+            elif unanswered:
+                _answer(unanswered.popleft(), step.text)
+    return events
+
+
+def _is_the_models(step: Step) -> bool:
+    return step.kind in ("said", "call")
+
+
+def _event(step: Step, at: float, turn: int) -> Event:
+    arguments = _as_object(step.text) if step.kind == "call" else {}
+    gist = " ".join((_gist(arguments) if step.kind == "call" else step.text[:1000]).split())
+    return Event(
+        at,
+        step.kind,
+        step.name,
+        gist if len(gist) <= _LONGEST_GIST else f"{gist[:_LONGEST_GIST]}…",
+        _bounded(_readable(arguments) if arguments else step.text),
+        turn if _is_the_models(step) else None,
+    )
+
+
+def _gist(arguments: dict[str, Any]) -> str:
+    if isinstance(edits := arguments.get("edits"), list):
+        paths = (str(edit.get("path", "")) for edit in edits if isinstance(edit, dict))
+        return ", ".join(dict.fromkeys(paths))
+    return next((str(arguments[name]) for name in _GIST_ARGUMENTS if arguments.get(name)), "")
+
+
+def _answer(call: Event, text: str) -> None:
+    # A file that was read may itself be JSON.
+    result = _as_object(text) if call.name != "read_file" or _is_refusal(text) else {}
+    call.result = _bounded(_readable(result) if result else text)
+    if "exit_code" in result:
+        call.outcome, call.is_trouble = f"exit {result['exit_code']}", result["exit_code"] != 0
+    elif isinstance(status := result.get("status"), str):
+        call.outcome, call.is_trouble = status[:20].replace("_", " "), status in _TROUBLE
+
+
+def _is_refusal(text: str) -> bool:
+    return {"status", "reason"} <= _as_object(text).keys()
+
+
+def _as_object(text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _readable(value: object, depth: int = 0) -> str:
+    """As JSON, code and logs would be one line full of escapes."""
+    if isinstance(value, dict) and depth < 3:
+        fields = ((name, _readable(item, depth + 1)) for name, item in value.items())
+        return "\n".join(f"{name}:{_placed(text)}" for name, text in fields)
+    if isinstance(value, list) and depth < 3:
+        return "\n".join(_readable(item, depth + 1) for item in value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _placed(text: str) -> str:
+    return ("\n" + text.rstrip("\n")).replace("\n", "\n  ") if "\n" in text else f" {text}"
+
+
+def _bounded(text: str) -> str:
+    """A log's cause is often at its end."""
+    if len(text) <= _LONGEST_TEXT:
+        return text
+    half = _LONGEST_TEXT // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"

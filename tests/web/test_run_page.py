@@ -1,0 +1,147 @@
+"""The page of one run."""
+
+import json
+
+import pytest
+
+from bot.web.pages.diff import lay_out_diff
+from bot.web.pages.timeline import lay_out_timeline
+from tests.support.repos import commit, git, make_repo
+from tests.support.site import PATCH, attempt_with
+from workers.domain.approvals import ApprovalRequest, Decision, RequestKind
+from workers.domain.attempt import Account
+from workers.domain.proof import Comparison, Proof, Tally
+from workers.domain.redaction import Redactor
+from workers.domain.results import Check, CheckKind
+from workers.domain.runs import RunState
+from workers.domain.task import Failure, Task, TaskKind
+from workers.store.records import AuditRow, Question, SavedTurn, Thread, TreeApproval
+
+TOKEN = "ghp_" + "a1" * 18
+MARKUP = f'"><x-mark>`<x-mark>`{{{{7*7}}}} {TOKEN} '
+
+
+@pytest.fixture
+def repo(site, member):
+    return site.repository(member)
+
+
+def turn(*parts, run=None, compacted=False):
+    messages = json.dumps([{"parts": parts}]).encode()
+    ids = {"run_id": run.id, "thread_id": run.thread_id} if run else {}
+    return SavedTurn(**ids, messages=messages, state="", replaces_history=compacted, created_at=0)
+
+
+def call(name, args):
+    return {"part_kind": "tool-call", "tool_name": name, "args": args}
+
+
+def result(content):
+    return {"part_kind": "tool-return", "tool_name": "", "content": content}
+
+
+def test_markup_stays_text_and_secrets_are_masked_wherever_they_stand(site, repo, member):
+    check, red = Check(MARKUP, MARKUP, CheckKind.TEST), Tally(False, failed=1)
+    proof = Proof("tree", (Comparison(check, red, red, True, broken=(MARKUP,), report=MARKUP),))
+    attempt = attempt_with(
+        PATCH.replace("new", MARKUP).replace("a.py", MARKUP),
+        proof=proof,
+        account=Account(MARKUP, risks=(MARKUP,)),
+        log=MARKUP,
+        offered_patch=MARKUP,
+    )
+    task = Task(TaskKind.FIX, MARKUP, failure=Failure(MARKUP, MARKUP, "f"))
+    run = site.add_run(repo.id, MARKUP, attempt, task=task, actor=MARKUP)
+    parked = site.add_run(repo.id, state=RunState.PARKED, note=MARKUP)
+    request = ApprovalRequest(RequestKind.COMMAND, "key", MARKUP, MARKUP)
+    words = dict.fromkeys(("actor", "repository", "action", "target", "outcome"), MARKUP)
+    site.add(
+        turn(call(MARKUP, {"path": MARKUP + "\ud800"}), result(MARKUP), run=run),
+        AuditRow(run_id=run.id, tenant=1, operation_id=MARKUP, **words),
+        Question(
+            id="abc", run_id=parked.id, request=request, decision=Decision.WAITING, expires_at=0
+        ),
+    )
+    viewer = site.signed_in(member)
+    for path in (f"/runs/{run.id}", f"/runs/{parked.id}", "/runs", f"/runs?q={MARKUP}"):
+        page = viewer.get(path)
+        assert "&lt;x-mark&gt;" in page.text
+        assert "<x-mark" not in page.text
+        assert TOKEN[:12] not in page.text
+        assert page.headers["content-security-policy"].startswith("default-src 'none'")
+    assert "/drafthand allow abc" in viewer.get(f"/runs/{parked.id}").text
+
+
+def test_a_huge_diff_gives_a_small_page_and_a_whole_download(site, repo, member):
+    patch = "".join(
+        f"diff --git a/{n} b/{n}\n--- /dev/null\n+++ b/{n}\n@@ -0,0 +1,1000 @@\n" + "+x\n" * 1000
+        for n in range(300)
+    )
+    run = site.add_run(repo.id, attempt=attempt_with(patch))
+    viewer = site.signed_in(member)
+    page = viewer.get(f"/runs/{run.id}")
+    assert len(page.content) < 300_000
+    assert "401 more lines" in page.text
+    assert "200 more files" in page.text
+    assert viewer.get(f"/runs/{run.id}/patch").text == patch
+
+
+@pytest.mark.parametrize(
+    ("thread", "expected"),
+    [
+        ({"readied": True}, "Approved by reviewer."),
+        ({"readied": False}, "Get the checks running"),
+        ({"readied": True, "shown_tree": "other"}, "The branch has changed since this proof"),
+        ({"pull_state": "closed"}, "The pull request is closed."),
+        ({"published_run_id": "later"}, "A later run has taken over"),
+    ],
+)
+def test_a2_the_page_follows_what_became_of_the_pull_request(site, repo, member, thread, expected):
+    run = site.add_run(repo.id, pull_state="open")
+    with site.database.write() as session:
+        record = session.get_one(Thread, run.thread_id)
+        for name, value in ({"shown_tree": "tree"} | thread).items():
+            setattr(record, name, value)
+    approval = {"thread_id": run.thread_id, "approver": "reviewer", "tree": "tree"}
+    site.add(TreeApproval(review_id=run.thread_id, **approval))
+    page = site.signed_in(member).get(f"/runs/{run.id}").text
+    assert expected in page
+    assert ("approved_by_human" in page) == expected.startswith("Approved")
+
+
+def test_f4_a_diff_from_git_has_its_names_and_line_numbers(tmp_path):
+    lines = "".join(f"line {number}\n" for number in range(1, 11))
+    repo = make_repo(tmp_path / "r", {"b/résumé 日本.md": lines, "old": "moved\n"})
+    changed = lines.replace("line 8\n", "diff --git a/x b/x\n@@ -1 +1 @@\n")
+    commit(repo, {"b/résumé 日本.md": changed, "old": None, "new": "moved\n", "z": b"\0"}, "Edit")
+    patch = git(repo, "-c", "core.quotePath=false", "diff", "--binary", "-M", "HEAD~")
+    text, moved, binary = lay_out_diff(patch, Redactor()).files
+    assert (text.path, moved.path, binary.path) == ("b/résumé 日本.md", "new", "z")
+    assert [(line.old_number, line.new_number, line.kind) for line in text.lines[3:8]] == [
+        (7, 7, "same"),
+        (8, None, "removed"),
+        (None, 8, "added"),
+        (None, 9, "added"),
+        (9, 10, "same"),
+    ]
+    assert (moved.notes, binary.lines) == (["rename from old"], [])
+
+
+def test_the_timeline_pairs_calls_with_results_across_a_compaction():
+    reads = call("read_file", {"path": "a.json"}), call("run_command", '{"command": "pytest"}')
+    results = result('{"status": "error"}'), result('{"exit_code": 1, "output": "a\\nb"}')
+    events = lay_out_timeline(
+        [
+            turn(*reads),
+            turn(*results),
+            turn(*reads, *results, call("apply_patch", '{"cut off'), compacted=True),
+            turn(result('{"status": "blocked", "reason": "bad"}')),
+        ]
+    )
+    assert [(e.turn, e.name or e.kind, e.gist, e.outcome) for e in events] == [
+        (1, "read_file", "a.json", ""),
+        (1, "run_command", "pytest", "exit 1"),
+        (None, "compacted", "", ""),
+        (2, "apply_patch", "", "blocked"),
+    ]
+    assert events[1].result == "exit_code: 1\noutput:\n  a\n  b"

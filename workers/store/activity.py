@@ -1,0 +1,73 @@
+"""What the bot did in some repositories, day by day (UTC)."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+from sqlalchemy import Integer, cast, func, literal_column, select
+from sqlalchemy.orm import Session
+
+from workers.store.records import DailySpend, Run, Thread
+from workers.store.run_list import RESULT, in_repositories
+
+_DAY_SECONDS = 86_400
+
+
+@dataclass(frozen=True)
+class Day:
+    day: date
+    results: Counter[str]
+    usd: float
+
+
+@dataclass(frozen=True)
+class Activity:
+    days: Sequence[Day]
+    # The latest pull request of each thread that had a run: open, closed or merged.
+    pulls: Counter[str]
+
+    @property
+    def results(self) -> Counter[str]:
+        return sum((day.results for day in self.days), Counter())
+
+    @property
+    def usd(self) -> float:
+        return sum(day.usd for day in self.days)
+
+    @property
+    def merge_rate(self) -> float | None:
+        """Of the pull requests that have been decided."""
+        decided = self.pulls["merged"] + self.pulls["closed"]
+        return self.pulls["merged"] / decided if decided else None
+
+
+def read_activity(session: Session, repository_ids: Collection[int], day_count: int) -> Activity:
+    first = datetime.now(UTC).date() - timedelta(day_count - 1)
+    start = datetime.combine(first, time(), UTC).timestamp()
+    in_period = Run.created_at >= start, in_repositories(repository_ids)
+    dates = [first + timedelta(number) for number in range(day_count)]
+
+    elapsed = (Run.created_at - start) / _DAY_SECONDS
+    # SQLite's cast cuts a fraction off, and it may have no floor(); PostgreSQL's cast rounds.
+    is_sqlite = session.get_bind().dialect.name == "sqlite"
+    day_number = cast(elapsed if is_sqlite else func.floor(elapsed), Integer)
+    by_day = select(day_number.label("day_number"), RESULT.label("result"), func.count())
+    grouped = by_day.where(*in_period).group_by(*map(literal_column, ("day_number", "result")))
+    results: list[Counter[str]] = [Counter() for _ in dates]
+    for number, result, count in session.execute(grouped):
+        # Another machine's clock may already be in tomorrow.
+        results[min(number, day_count - 1)][result] += count
+
+    spend = select(DailySpend.day, func.sum(DailySpend.usd)).where(
+        DailySpend.day >= first.isoformat(), DailySpend.repository_id.in_(repository_ids)
+    )
+    usd = dict(session.execute(spend.group_by(DailySpend.day)).all())
+    pulls = select(Thread.pull_state, func.count()).where(
+        Thread.id.in_(select(Run.thread_id).where(*in_period))
+    )
+    states = session.execute(pulls.group_by(Thread.pull_state))
+    return Activity(
+        [Day(d, r, max(usd.get(d.isoformat(), 0), 0)) for d, r in zip(dates, results, strict=True)],
+        Counter({state: count for state, count in states if state}),
+    )
