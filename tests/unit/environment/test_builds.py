@@ -62,3 +62,17 @@ def test_what_the_policys_setup_builds_follows_each_tree(prepare):
 def test_a_check_that_calls_git_gets_one_commit_and_no_history(prepare):
     result = prepare({"a.txt": ""}, checks={"test": "git log --format=%s"}).check()
     assert result.command.output == "Snapshot\n"
+
+
+def test_an_application_that_its_backend_cannot_build_still_runs(prepare):
+    files = {
+        "pyproject.toml": """
+build-system = {requires = [], build-backend = "setuptools.absent"}
+project = {name = "shop", version = "1"}
+tool.setuptools.package-dir = {"" = "lib"}
+""",
+        "prices.py": "PRICE = 1",
+        "test_prices.py": "import unittest",
+    }
+    ran = prepare(files).run("python", "-Ic", "import prices; print(prices.PRICE)")
+    assert ran.result.output == "1\n"

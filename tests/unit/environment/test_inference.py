@@ -239,3 +239,13 @@ def test_an_import_in_a_test_brings_a_declared_package_and_never_a_guess(plan_fo
     (package,) = recipe(plan_for(BASE | {"tests/test_a.py": source})).packages
     found = imported_requirements(package, ["python-dateutil>=2", "unused", "shop"])
     assert found == ["python-dateutil>=2", "pyyaml", "pytest-mock"]
+
+
+def test_toxs_installed_copy_stands_for_the_code_in_the_tree(plan_for):
+    tox = """[testenv]
+changedir = {envtmpdir}
+commands = pytest --doctest-modules {env_site_packages_dir}/shop {tox_root}/tests
+"""
+    assert lines(plan_for(BASE | {"tox.ini": tox})) == {
+        "test": "pytest --doctest-modules ./shop ./tests"
+    }

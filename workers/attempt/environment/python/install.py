@@ -10,7 +10,14 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from workers.attempt.environment.bench import OUT, ROOT, Bench, path_inside, read_inside
+from workers.attempt.environment.bench import (
+    OUT,
+    ROOT,
+    Bench,
+    SetupFailed,
+    path_inside,
+    read_inside,
+)
 from workers.attempt.environment.commands import Command
 from workers.attempt.environment.files import Files
 from workers.attempt.environment.python.builds import (
@@ -93,16 +100,30 @@ async def install(recipe: Recipe, bench: Bench, home: Path) -> None:
     await venv.create(bench)
     if recipe.commands:
         await run_stated(recipe, bench, venv)
-    built = [index for index, _ in enumerate(recipe.packages) if _needs_build(recipe, index)]
-    wheels = {i: describe(p) for i, p in enumerate(recipe.packages) if p.name and i not in built}
-    for index, builder in zip(built, builders(recipe, home, interpreter, built), strict=True):
-        await builder.install(bench)
-        wheels[index] = await builder.build(bench)
+    built = await _build_packages(recipe, bench, home, interpreter)
+    wheels = {i: describe(package) for i, package in enumerate(recipe.packages) if package.name}
+    wheels |= built
     await install_dependencies(recipe, bench, venv, wheels)
     await _compile_plugins(bench, venv)
     await _install_own(recipe, bench, venv, wheels)
     remove_tree(home / DOWNLOADS)
-    await _keep_build(recipe, bench, venv, built, list(wheels.values()))
+    await _keep_build(recipe, bench, venv, list(built), list(wheels.values()))
+
+
+async def _build_packages(
+    recipe: Recipe, bench: Bench, home: Path, interpreter: Interpreter
+) -> dict[int, Wheel]:
+    wanted = [index for index, _ in enumerate(recipe.packages) if _needs_build(recipe, index)]
+    wheels = {}
+    for index, builder in zip(wanted, builders(recipe, home, interpreter, wanted), strict=True):
+        try:
+            await builder.install(bench)
+            wheels[index] = await builder.build(bench)
+        except SetupFailed:
+            # Many applications name a backend and are never built with it.
+            if not builder.package.is_static:
+                raise
+    return wheels
 
 
 async def _keep_build(

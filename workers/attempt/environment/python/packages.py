@@ -16,6 +16,10 @@ MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _BUILD_TOOLS = re.compile(r"uv|poetry.*|pdm|hatch|setuptools.*|flit|maturin|scikit-build|vers.*")
 _LEGACY_BUILD = {"requires": ["setuptools"], "build-backend": "setuptools.build_meta:__legacy__"}
 _PURE_BACKENDS = ("setuptools", "hatchling", "flit_core", "poetry", "pdm", "uv_build")
+_OWN_LAYOUT = re.compile(
+    r"'(package-dir|where|sources|from|module-root)': (?!(\[|\{'': )?'(src|\.)'[]},])|"
+    r"'packages': \['(?!src/)[^']*/"
+)
 _SETUP_NAME = re.compile(r"""\bname\s*=\s*["']([\w.-]+)["']""")
 _SETUP_TESTS = re.compile(r"tests?_require\w*\s*=\s*[\[(]([^\])]{0,2000})", re.IGNORECASE)
 _SETUP_PYTHON = re.compile(r"""python_requires\s*=\s*["']([^"']+)["']""")
@@ -71,20 +75,21 @@ class Package:
         return has_backend or has_setuptools or has_setup
 
     @property
-    def is_plain(self) -> bool:
-        """Whether its code lies where its name says, and a build would add nothing."""
-        module = self.name.replace("-", "_")
-        places = (self.path(root, module + end) for root in (".", "src") for end in ("", ".py"))
+    def is_static(self) -> bool:
+        """Whether the manifest states all its metadata, and a build would add no file."""
         return (
             bool(self.project)
             and not self.project.get("dynamic")
             and self.build_system["build-backend"].startswith(_PURE_BACKENDS)
             and len(self.build_system["requires"]) <= 2
             and not self.files.exists(self.path("setup.py"))
-            and not re.search(r"hooks|ext-modules|'build'", str(self._tools.get("hatch", "")))
-            and "ext-modules" not in table(self._tools, "setuptools")
-            and any(map(self.files.exists, places))
+            and not re.search(r"'(hooks|ext-modules|script)'", str(self._build_settings))
         )
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is static, and its code lies where `import_roots` looks."""
+        return self.is_static and not _OWN_LAYOUT.search(str(self._build_settings))
 
     @property
     def build_system(self) -> dict[str, Any]:
@@ -152,10 +157,16 @@ class Package:
     @property
     def identity(self) -> object:
         """What a build or an install reads of the manifests: not the settings of other tools."""
-        tools = {name: value for name, value in self._tools.items() if _BUILD_TOOLS.fullmatch(name)}
         stated = [self.pyproject.get(key) for key in ("project", "build-system")]
         blobs = self.files.blobs([self.path("setup.py")])
-        return self.folder, stated, tools, self.setup_cfg, dict(blobs), self.import_roots
+        return (
+            self.folder,
+            stated,
+            self._build_settings,
+            self.setup_cfg,
+            dict(blobs),
+            self.import_roots,
+        )
 
     def path(self, *parts: str) -> str:
         return join(self.folder, *parts)
@@ -173,6 +184,10 @@ class Package:
                 yield folder
         sources = table(self._tools, "uv", "sources") | table(self.poetry, "dependencies")
         yield from (self.path(p) for s in sources.values() for p in strings(table(s).get("path")))
+
+    @property
+    def _build_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in self._tools.items() if _BUILD_TOOLS.fullmatch(name)}
 
     @property
     def _tools(self) -> dict[str, Any]:

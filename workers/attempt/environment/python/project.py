@@ -17,6 +17,7 @@ from workers.attempt.environment.cache import digest, ensure_built
 from workers.attempt.environment.commands import Command, with_folder
 from workers.attempt.environment.ecosystem import Launch, Request
 from workers.attempt.environment.events import read_events
+from workers.attempt.environment.files import Files
 from workers.attempt.environment.plain import run_stated_setup
 from workers.attempt.environment.python.builds import build_key, tagged_version
 from workers.attempt.environment.python.install import (
@@ -28,6 +29,7 @@ from workers.attempt.environment.python.install import (
 )
 from workers.attempt.environment.python.interpreters import own_interpreter
 from workers.attempt.environment.python.launchers import as_tool, in_environment, launched
+from workers.attempt.environment.python.linters import recognise_linter
 from workers.attempt.environment.python.recipe import Recipe
 from workers.attempt.environment.python.results import with_probe
 from workers.attempt.environment.python.runners import recognise_runner
@@ -117,7 +119,7 @@ class PythonProject:
 
     def launch(self, request: Request, bench: Bench) -> Launch:
         steps = unwrap(bench.files, request.command)
-        command = _in_place_of_wrapper(steps) if steps else launched(request.command)
+        command = _in_place_of_wrapper(bench.files, steps) if steps else launched(request.command)
         return Launch(with_probe(command, request, bench) if request.tests else command)
 
     def report(
@@ -150,15 +152,21 @@ class PythonProject:
         bench.save(bench.created(), folder / "created")
 
 
-def _in_place_of_wrapper(steps: list[Command]) -> Command:
+def _in_place_of_wrapper(files: Files, steps: list[Command]) -> Command:
     """tox and its like would make environments of their own, which needs the network."""
     lines = [
-        f"({with_folder(step.folder, launched(step).line)}) || status=$?"
+        f"({with_folder(step.folder, _as_check(files, step).line)}) || status=$?"
         for step in steps
         if step.argv[:2] != HOOK and as_tool(step).argv[:2] != ("pip", "install")
     ]
     script = "\n".join(["status=0", *lines, "exit $status"])
     return Command(("sh", "-c", script if lines else _NOTHING_OFFLINE))
+
+
+def _as_check(files: Files, step: Command) -> Command:
+    """A hook that mends its findings exits 0, and only pre-commit would notice the change."""
+    linter = recognise_linter(files, step)
+    return linter.check if linter else launched(step)
 
 
 def _replacements(rebuilt: Path, venv: Venv) -> tuple[Mount, ...]:

@@ -1,5 +1,6 @@
 """The commands behind `tox`, with each environment's dependencies as an install step."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -15,15 +16,7 @@ _SEPARATOR = re.compile(r"[,\n](?![^{}]*\})")
 _LINTING = re.compile(r"lint|style|flake8|ruff|black|isort|format|typ|mypy|pre-?commit")
 _MOST_NAMES = 200
 _LONGEST_VALUE_CHARACTERS = 50_000
-_FIXED = {
-    **dict.fromkeys(("toxinidir", "tox_root"), "."),
-    **dict.fromkeys(("envpython", "env_python", "basepython"), "python"),
-    **dict.fromkeys(("envbindir", "env_bin_dir"), ".venv/bin"),
-    "/": "/",
-    ":": ":",
-    "posargs": "",
-    "tty": "",
-}
+_FIXED = {"envpython": "python", "envbindir": ".venv/bin", "/": "/", ":": ":", "tty": ""}
 
 Sections = Mapping[str, Mapping[str, str]]
 
@@ -49,7 +42,9 @@ def unwrap_tox(files: Files, command: Command) -> list[Command]:
     given += [word[2:] for word in command.argv if re.match(r"-e\w", word)]
     names = [name for value in given for name in value.split(",")]
     names = names or strings(command.env.get("TOXENV")) or _default_environments(sections)
-    return [found for name in names for found in _Environment(sections, name).commands(command)]
+    return [
+        found for name in names for found in _Environment(sections, name).commands(files, command)
+    ]
 
 
 def _default_environments(sections: Sections) -> list[str]:
@@ -79,6 +74,7 @@ def _expand(text: str) -> list[str]:
 class _Environment:
     def __init__(self, sections: Sections, name: str) -> None:
         self._sections = sections
+        self._places = {"toxinidir": ".", "toxroot": "."}
         self._factors = set(name.split("-"))
         own = [
             section
@@ -91,7 +87,7 @@ class _Environment:
             for key, value in section.items()
         }
 
-    def commands(self, outer: Command) -> Iterator[Command]:
+    def commands(self, files: Files, outer: Command) -> Iterator[Command]:
         assignments = (line.partition("=") for line in self._lines("setenv"))
         env = {**outer.env, **{name.strip(): value.strip() for name, _, value in assignments}}
         install = ["pip", "install"]
@@ -102,8 +98,12 @@ class _Environment:
         for group in re.findall(r"[\w.-]+", " ".join(self._lines("dependencygroups"))):
             install += ["--group", group]
         yield Command(tuple(word for word in install if UNKNOWN not in word), outer.folder)
-        inside = "".join(self._lines("changedir"))
-        folder = outer.folder if UNKNOWN in inside else join(outer.folder, inside)
+        # A folder outside the tree only keeps the checkout off the path, where we want it.
+        changed = join(outer.folder, "".join(self._lines("changedir")))
+        folder = changed if changed in files.folders else outer.folder
+        root = posixpath.relpath(outer.folder, folder)
+        code = join(root, "src") if files.exists(join(outer.folder, "src")) else root
+        self._places = {"toxinidir": root, "toxroot": root, "envsitepackagesdir": code}
         for line in [*self._lines("commandspre"), *self._lines("commands")]:
             yield from split_script(line.removeprefix("- "), folder, env)
 
@@ -136,7 +136,9 @@ class _Environment:
         kind, _, default = name.partition(":")
         if kind == "env":
             return default.partition(":")[2] if ":" in default else UNKNOWN
-        return default if kind == "posargs" else _FIXED.get(name, _FIXED.get(kind, UNKNOWN))
+        if kind == "posargs":
+            return default
+        return (_FIXED | self._places).get(kind.replace("_", "") or name, UNKNOWN)
 
 
 def _as_ini(settings: dict[str, Any]) -> dict[str, str]:
