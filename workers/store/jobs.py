@@ -17,6 +17,7 @@ from workers.store.records import Job
 # A job with this many crashes may be what kills its workers.
 _SUSPECT_CRASHES = 2
 _CRASHES = Job.crashes + case((Job.lease.is_(None), 0), else_=1)
+_RENEW = update(Job).where(Job.id == bindparam("job"), Job.lease == bindparam("token"))
 _IN_SLOTS = select(Job.id, Job.lane).where(Job.slot > "")
 _DUE = (
     select(Job.id)
@@ -101,12 +102,12 @@ class Lease:
 
     def renew(self, session: Session) -> None:
         """Also the fence: the row stays locked, and so unclaimable, until the transaction ends."""
-        renewed = session.connection().execute(
-            update(Job)
-            .where(Job.id == self.job_id, Job.lease == self.token)
-            .values(leased_until=time.time() + self.seconds)
-        )
-        if not renewed.rowcount:
+        values = {
+            "job": self.job_id,
+            "token": self.token,
+            "leased_until": time.time() + self.seconds,
+        }
+        if not session.connection().execute(_RENEW, values).rowcount:
             raise LeaseLostError(self.job_id)
 
 

@@ -1,14 +1,16 @@
-"""A thread's memory: load and clear. The journal appends to it."""
+"""A thread's memory: load, append and clear."""
 
 from dataclasses import replace
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from workers.domain.attempt import Account
-from workers.domain.journal import Memory
+from workers.domain.journal import Memory, Turn
 from workers.domain.task import Task
 from workers.store.records import Question, Request, Run, SavedTurn, Thread
+
+_APPEND = insert(SavedTurn)
 
 
 def load_memory(session: Session, run: Run) -> Memory:
@@ -21,6 +23,14 @@ def load_memory(session: Session, run: Run) -> Memory:
     ).all()
     state = turns[-1].state if turns and turns[-1].run_id == run.id else None
     return Memory(tuple(turn.messages for turn in turns), state)
+
+
+def append_turn(session: Session, run: Run, turn: Turn) -> None:
+    place = {"thread_id": run.thread_id, "run_id": run.id}
+    content = {"messages": turn.messages, "state": turn.state}
+    session.connection().execute(
+        _APPEND, {**place, **content, "replaces_history": turn.replaces_history}
+    )
 
 
 def clear_memory(session: Session, thread: Thread) -> None:

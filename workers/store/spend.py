@@ -2,15 +2,26 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, insert, select, text, update
 from sqlalchemy.orm import Session
 
 from workers.domain.attempt import Usage
 from workers.domain.journal import Charge
-from workers.store.database import upsert
-from workers.store.records import DailySpend, ModelCharge
+from workers.store.records import ModelCharge
 
 ALL_REPOSITORIES = 0
+
+# Every turn runs these, and building a statement costs more than running it.
+_ADD_SPEND = text(
+    "INSERT INTO daily_spend (day, repository_id, usd) "
+    "VALUES (:day, :total, :usd), (:day, :repository, :usd) "
+    "ON CONFLICT (day, repository_id) DO UPDATE SET usd = daily_spend.usd + excluded.usd "
+    "RETURNING repository_id, usd"
+)
+_ADD_CHARGE = insert(ModelCharge).returning(ModelCharge.id)
+_IS_RESERVATION = ModelCharge.id == bindparam("reservation")
+_RESERVED = select(ModelCharge.day, ModelCharge.cost_usd).where(_IS_RESERVATION)
+_SETTLE = update(ModelCharge).where(_IS_RESERVATION)
 
 
 def today() -> str:
@@ -19,25 +30,32 @@ def today() -> str:
 
 def add_spend(session: Session, day: str, repository_id: int, usd: float) -> tuple[float, float]:
     """The day's total and the repository's, afterwards. Both rows stay locked until the commit."""
-    statement = upsert(session, DailySpend)
-    adding = statement.on_conflict_do_update(
-        index_elements=[DailySpend.day, DailySpend.repository_id],
-        set_={"usd": DailySpend.usd + statement.excluded.usd},
-    ).returning(DailySpend.usd)
-    total, own = (
-        session.execute(adding, {"day": day, "repository_id": scope, "usd": usd}).scalar_one()
-        for scope in (ALL_REPOSITORIES, repository_id)
-    )
-    return total, own
+    values = {"day": day, "total": ALL_REPOSITORIES, "repository": repository_id, "usd": usd}
+    spent = {row.repository_id: row.usd for row in session.connection().execute(_ADD_SPEND, values)}
+    return spent[ALL_REPOSITORIES], spent[repository_id]
+
+
+def add_charge(
+    session: Session,
+    run_id: str,
+    day: str,
+    input_tokens: int,
+    output_tokens: int,
+    usd: float | None,
+) -> int:
+    tokens = {"input_tokens": input_tokens, "output_tokens": output_tokens}
+    values = {"run_id": run_id, "day": day, "cost_usd": usd, **tokens}
+    return session.connection().execute(_ADD_CHARGE, values).scalar_one()
 
 
 def settle(session: Session, repository_id: int, charge: Charge) -> None:
-    reserved = session.get_one(ModelCharge, charge.reservation)
+    connection, reservation = session.connection(), {"reservation": charge.reservation}
     # A request whose cost is unknown keeps its reservation in the day's total.
-    if charge.cost_usd is not None and charge.cost_usd != (reserved.cost_usd or 0):
-        add_spend(session, reserved.day, repository_id, charge.cost_usd - (reserved.cost_usd or 0))
-    reserved.input_tokens, reserved.output_tokens = charge.input_tokens, charge.output_tokens
-    reserved.cost_usd = charge.cost_usd
+    if charge.cost_usd is not None:
+        day, reserved_usd = connection.execute(_RESERVED, reservation).one()
+        add_spend(session, day, repository_id, charge.cost_usd - (reserved_usd or 0))
+    tokens = {"input_tokens": charge.input_tokens, "output_tokens": charge.output_tokens}
+    connection.execute(_SETTLE, {**reservation, **tokens, "cost_usd": charge.cost_usd})
 
 
 def usage_of(session: Session, run_id: str) -> Usage:

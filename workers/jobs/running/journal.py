@@ -14,9 +14,9 @@ from workers.domain.task import Task, TaskKind
 from workers.store import runs, spend
 from workers.store.audit import Auditor
 from workers.store.database import Database
-from workers.store.memory import load_memory
+from workers.store.memory import append_turn, load_memory
 from workers.store.questions import ensure_question
-from workers.store.records import ModelCharge, Run, SavedTurn
+from workers.store.records import Run
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,7 @@ class StoredJournal:
     def save_turn(self, turn: Turn) -> None:
         run = self.run
         with self.database.write() as session:
-            session.add(
-                SavedTurn(
-                    thread_id=run.thread_id,
-                    run_id=run.id,
-                    messages=turn.messages,
-                    state=turn.state,
-                    replaces_history=turn.replaces_history,
-                )
-            )
+            append_turn(session, run, turn)
             if turn.patch is not None and not run.kind.read_only:
                 session.execute(update(Run).filter_by(id=run.id).values(patch=turn.patch))
             if turn.charge:
@@ -60,15 +52,9 @@ class StoredJournal:
                 if limit := self._daily_limit_passed(*totals):
                     spend.add_spend(session, day, repository_id, -cost_usd)
                     return limit
-            charge = ModelCharge(
-                run_id=self.run.id,
-                day=day,
-                input_tokens=input_tokens,
-                output_tokens=output_tokens,
-                cost_usd=cost_usd,
+            return spend.add_charge(
+                session, self.run.id, day, input_tokens, output_tokens, cost_usd
             )
-            session.add(charge)
-        return charge.id
 
     def _daily_limit_passed(self, total: float, own: float) -> str | None:
         for spent, limit, name in (
