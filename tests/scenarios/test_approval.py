@@ -98,6 +98,7 @@ def test_a_closed_pull_is_a_rejection_and_further_work_gets_a_new_one(
     model, repo, issue, pull, maintainer
 ):
     maintainer.closes(pull)
+    maintainer.reviews(pull, "Thanks anyway.")
     assert status(pull) == "draft"
     assert "nothing was merged" in read_handoff(pull)["nextAction"]
 

@@ -30,7 +30,8 @@ def route_review(arrival: Arrival[ReviewEvent]) -> str:
     texts = [review.body or "", *(comment.body or "" for comment in inline)]
     command = next(filter(None, map(parse_command, texts)), None)
     if command is None:
-        if not thread or not "".join(texts).strip() or not github.can_write(person):
+        is_open = thread is not None and event.pull_request.state == "open"
+        if not is_open or not "".join(texts).strip() or not github.can_write(person):
             raise IgnoredError("it asks nothing of us")
         command = Command(Verb.CONTINUE, texts[0])
     source = f"review-{review.id}"
