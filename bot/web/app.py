@@ -9,6 +9,7 @@ from starlette.responses import JSONResponse, PlainTextResponse
 from bot.web.addresses import RUNS_PATH, WEBHOOK_PATH
 from bot.web.health import alive, health_routes
 from bot.web.intake import GroupCommit, Intake
+from bot.web.metrics import metrics_routes
 from workers.store.database import Database
 from workers.store.deliveries import store_deliveries
 
@@ -25,13 +26,14 @@ _PAGES_OFF = (
 def create_app(
     database: Database, webhook_secret: str | None, pages: Sequence[APIRouter] = ()
 ) -> FastAPI:
-    """With no secret there is no intake: a worker serves only its health."""
+    """With no secret there is no intake: a worker serves only its health and metrics."""
     app = FastAPI(openapi_url=None)
     if webhook_secret is not None:
         commits = GroupCommit(partial(store_deliveries, database))
         # A plain route skips FastAPI's dependency machinery, a quarter of a request's time.
         app.add_route(WEBHOOK_PATH, Intake(webhook_secret, commits).receive, ["POST"])
     app.include_router(health_routes(database))
+    app.include_router(metrics_routes(database))
     for router in pages:
         app.include_router(router)
     return app
