@@ -2,6 +2,8 @@
 
 import json
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +23,7 @@ from workers.jobs.local_source import LocalSource, open_local
 from workers.jobs.running.local import LocalRun, run_locally
 from workers.settings import load_settings
 from workers.store.database import open_database
+from workers.telemetry.tracing import exporting_traces
 
 _LONGEST_TITLE = 200
 _UNCOMMITTED = "The run saw HEAD only: your uncommitted changes were not seen, and are kept."
@@ -50,25 +53,38 @@ def carry_out(order: Order) -> int:
 
 
 def _run(order: Order) -> int:
+    if order.read_only and order.apply:
+        raise UserError("--read-only makes no patch for --apply to write. Leave one of them out.")
+    if order.thread is not None and not order.thread.strip():
+        raise UserError("Give --thread a name, or leave it out.")
     settings = load_settings()
-    with open_local(settings, order.repo) as source:
+    with exporting_traces(), open_local(settings, order.repo) as source:
         task = _task(order, source)
         if task.failure is None:
             settings.required_model()
         notes = [_UNCOMMITTED] if source.repository.has_uncommitted_changes() else []
         operator = terminal.TerminalOperator()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda number, frame: operator.interrupt())
-        run = run_locally(source, open_database(settings.database), task, operator, order.thread)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        return _report(order, run, notes)
+        database = open_database(settings.database)
+        with _stopping_on_signals(operator):
+            run = run_locally(source, database, task, operator, order.thread)
+        return _report(order, run, notes, may_apply=not operator.interrupted)
+
+
+@contextmanager
+def _stopping_on_signals(operator: terminal.TerminalOperator) -> Iterator[None]:
+    before = {
+        number: signal.signal(number, lambda number, frame: operator.interrupt())
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _task(order: Order, source: LocalSource) -> Task:
     kind = TaskKind.DIAGNOSE if order.read_only else TaskKind.FIX
-    if order.read_only and order.apply:
-        raise UserError("--read-only makes no patch for --apply to write. Leave one of them out.")
     task = Task(kind, "Mend the failing check", anyway=order.anyway)
     if order.log is None or order.task is not None or order.task_file is not None:
         text = read_task(order.task, order.task_file)
@@ -89,14 +105,13 @@ def _failure(log: Path, source: LocalSource) -> Failure:
     return Failure(log.name, report.excerpt, report.fingerprint, report.tests, files)
 
 
-def _report(order: Order, run: LocalRun, notes: list[str]) -> int:
+def _report(order: Order, run: LocalRun, notes: list[str], *, may_apply: bool) -> int:
     attempt = run.attempt
     verdict, handoff = verdict_of(attempt), build_handoff(attempt, state=notes)
     if not order.as_json:
         _show(run, handoff)
     problem = None
-    asked = not order.as_json and not order.apply
-    if attempt.patch and (order.apply or (asked and terminal.confirm("Apply the patch?"))):
+    if attempt.patch and may_apply and _is_approved(order):
         try:
             notes.append("The patch is in the working tree, uncommitted.")
             handoff = build_handoff(attempt, run.apply(), state=notes)
@@ -112,6 +127,10 @@ def _report(order: Order, run: LocalRun, notes: list[str]) -> int:
         terminal.show(f"drafthand: {problem or attempt.reason}", err=True)
     went_wrong = attempt.outcome in (Outcome.FAILED, Outcome.STOPPED) or verdict is Verdict.FAILING
     return int(went_wrong or problem is not None)
+
+
+def _is_approved(order: Order) -> bool:
+    return order.apply or (not order.as_json and terminal.confirm("Apply the patch?"))
 
 
 def _show(run: LocalRun, handoff: Handoff) -> None:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,9 +9,14 @@ import typer
 from workers.domain.errors import UserError
 
 MAX_TASK_CHARACTERS = 200_000
+# How Python keeps the bytes of an argument that it cannot decode.
+_NOT_TEXT = re.compile("[\ud800-\udfff]")
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 Repo = Annotated[Path, typer.Option("--repo", help="A local git repository.")]
+RepoName = Annotated[
+    str | None, typer.Option("--repo", help="Only this repository: owner/name, or a local path.")
+]
 TaskText = Annotated[str | None, typer.Option("--task", help="The problem, in words.")]
 TaskFile = Annotated[Path | None, typer.Option("--task-file", help="A file that holds the task.")]
 
@@ -39,4 +45,6 @@ def read_task(text: str | None, file: Path | None) -> str:
         raise UserError(f"The task is over {MAX_TASK_CHARACTERS:,} characters. Shorten it.")
     if not text.strip():
         raise UserError("The task is empty. Describe the problem in a sentence or more.")
+    if _NOT_TEXT.search(text):
+        raise UserError("--task is not UTF-8 text. Set the terminal to UTF-8, or use --task-file.")
     return text.strip()

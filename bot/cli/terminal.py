@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 import typer
@@ -28,6 +29,14 @@ _HANDOFF_SECTIONS = {
 def show(text: str, *, err: bool = False, **style: Any) -> None:
     """Other people's and models' text cannot move the cursor or recolour the screen."""
     typer.secho(_CONTROL.sub("\ufffd", text.replace("\r\n", "\n")), err=err, **style)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def show_diff(patch: str, *, err: bool = False) -> None:
@@ -57,7 +66,7 @@ def can_ask() -> bool:
 def confirm(question: str) -> bool:
     try:
         return can_ask() and typer.confirm(question, err=True)
-    except typer.Abort:
+    except (typer.Abort, KeyboardInterrupt):
         return False
 
 
@@ -65,7 +74,8 @@ class TerminalOperator:
     """Progress and questions go to standard error, which leaves standard output to the result."""
 
     def __init__(self) -> None:
-        self._interrupted = False
+        self.interrupted = False
+        self._is_asking = False
         self._last_note = ""
 
     @property
@@ -83,15 +93,25 @@ class TerminalOperator:
     def decide(self, request: ApprovalRequest) -> Answer:
         show(f"The run asks before this {request.kind}: {request.reason}", err=True, bold=True)
         show_diff(request.subject, err=True)
-        if confirm("Allow it?"):
+        if self._allows():
             return Answer(Decision.ALLOWED)
         if can_ask():
             return Answer(Decision.DENIED)
         show("Denied: there is no terminal to ask at.", err=True)
         return Answer(Decision.DENIED, "There is no terminal, so nobody could be asked.")
 
+    def _allows(self) -> bool:
+        self._is_asking = True
+        try:
+            return not self.interrupted and confirm("Allow it?")
+        finally:
+            self._is_asking = False
+
     def interrupt(self) -> None:
-        self._interrupted = True
+        """A signal's handler. The run looks at the flag, but a prompt must be broken off."""
+        self.interrupted = True
+        if self._is_asking:
+            raise KeyboardInterrupt
 
     def stop_reason(self) -> str | None:
-        return "The run was interrupted; its work is kept." if self._interrupted else None
+        return "The run was interrupted; its work is kept." if self.interrupted else None

@@ -25,9 +25,11 @@ from workers.jobs.running.journal import StoredJournal
 from workers.store import questions, runs
 from workers.store.audit import Auditor
 from workers.store.database import Database
+from workers.store.history import APPLIED, local_approval
 from workers.store.records import Run
 from workers.store.retention import prune_some
 from workers.store.threads import ensure_repository, ensure_thread
+from workers.telemetry.tracing import span
 
 
 class Operator(Protocol):
@@ -55,10 +57,8 @@ class LocalRun:
         """Write the patch into the working tree, as approved by whoever started the run."""
         self.source.repository.apply(self.attempt.patch)
         with self.database.write() as session:
-            entry = AuditEntry("approval.record", f"tree {self.attempt.tree}", "approved, applied")
+            entry = AuditEntry(APPLIED, f"tree {self.attempt.tree}", "approved, applied")
             self.auditor.record(session, entry)
-            # The thread's next run starts from what is unapplied.
-            session.get_one(Run, self.id).patch = ""
         return Approval(self.attempt.tree, self.auditor.actor, also_requester=True)
 
 
@@ -80,8 +80,9 @@ def run_locally(
         )
         driver = Driver(source.policy, journal, host, source.settings.model, operator.stop_reason)
         try:
-            while isinstance(result := driver.attempt(run.task, source.workspace), Parked):
-                _put_to_operator(database, auditor, run, operator, result.request)
+            with span("local.run", {"drafthand.run": run.id}):
+                while isinstance(result := driver.attempt(run.task, source.workspace), Parked):
+                    _put_to_operator(database, auditor, run, operator, result.request)
         except UserError as error:
             head, usage = source.repository.head, journal.usage()
             result = Attempt(Outcome.FAILED, head, "", reason=str(error), usage=usage)
@@ -121,8 +122,9 @@ def _begin(
         if interrupted := runs.live_run(session, thread.id):
             runs.close_run(interrupted)
         previous = runs.last_writing_run(session, thread, with_work=True)
+        is_applied = previous is not None and local_approval(session, previous) is not None
     task = replace(task, last_handoff=runs.last_handoff(previous))
-    if previous and previous.footing and previous.patch:
+    if previous and previous.footing and previous.patch and not is_applied:
         task = _resume_patch(source, task, previous.footing.base, previous.patch)
     patch = source.workspace.patch()
     with database.write() as session:

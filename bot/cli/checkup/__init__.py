@@ -1,0 +1,1 @@
+"""What `drafthand doctor` looks at."""

@@ -1,0 +1,120 @@
+"""Checks all that the bot needs, and reports each part whatever became of the others."""
+
+import asyncio
+import json
+import shutil
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from sqlalchemy.exc import DBAPIError
+
+from bot.cli.checkup import github
+from bot.cli.checkup.examination import CautionError, Examination, SkippedError
+from bot.cli.terminal import show
+from workers.attempt.sandbox.choice import choose_sandbox
+from workers.domain.errors import RefusedError, TransientError, UserError
+from workers.store.database import open_database
+
+_COLOURS = {"ok": "green", "warning": "yellow", "skipped": "yellow", "failed": "red"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    status: Literal["ok", "warning", "skipped", "failed"]
+    message: str
+
+
+def _check_settings(exam: Examination) -> str:
+    return f"Read from the environment and {exam.settings.home / '.env'}."
+
+
+def _check_model(exam: Examination) -> str:
+    name = exam.settings.required_model()
+    # The model libraries take most of a second to import.
+    from workers.attempt.agent.models import check_model
+
+    asyncio.run(check_model(name))
+    return f"{name} answers."
+
+
+def _check_database(exam: Examination) -> str:
+    database = open_database(exam.settings.database)
+    try:
+        with database.write() as session:
+            session.connection()
+    except DBAPIError as error:
+        raise UserError(
+            f"The database cannot be written: {error.orig}. Check its permissions and its disk."
+        ) from error
+    return f"{'SQLite' if database.is_sqlite else 'PostgreSQL'}, with its tables up to date."
+
+
+def _check_broker(exam: Examination) -> str:
+    if exam.settings.broker_url is None:
+        return "In memory, which needs no server."
+    from workers.tasks import check_broker
+
+    check_broker(exam.settings.broker_url)
+    return "Redis answers."
+
+
+def _check_sandbox(exam: Examination) -> str:
+    if choose_sandbox(exam.settings.sandbox).name == "none":
+        raise CautionError("Repositories' code runs with no isolation. Unset DRAFTHAND_SANDBOX.")
+    return "bubblewrap starts."
+
+
+def _check_git(exam: Examination) -> str:
+    if program := shutil.which("git"):
+        return f"Found at {program}."
+    raise UserError("git is not on PATH. Install it from your distribution.")
+
+
+_CHECKS: dict[str, Callable[[Examination], str]] = {
+    "settings": _check_settings,
+    "app": github.check_app,
+    "permissions": github.check_permissions,
+    "events": github.check_events,
+    "installations": github.check_installations,
+    "webhook_secret": github.check_webhook_secret,
+    "deliveries": github.check_deliveries,
+    "model": _check_model,
+    "database": _check_database,
+    "broker": _check_broker,
+    "sandbox": _check_sandbox,
+    "git": _check_git,
+}
+
+
+def report_on_service(*, as_json: bool) -> bool:
+    """Gives whether the bot is ready."""
+    exam, findings = Examination(), []
+    for name in _CHECKS:
+        findings.append(finding := _examine(name, exam))
+        if not as_json:
+            show(f"{finding.status:<9}", nl=False, fg=_COLOURS[finding.status])
+            show(f"{name:<16}{finding.message}")
+    is_ready = all(finding.status != "failed" for finding in findings)
+    if as_json:
+        print(json.dumps({"ready": is_ready, "checks": [asdict(each) for each in findings]}))
+    else:
+        show("Ready." if is_ready else "Not ready.", bold=True)
+    return is_ready
+
+
+def _examine(name: str, exam: Examination) -> Finding:
+    try:
+        return Finding(name, "ok", _CHECKS[name](exam))
+    except CautionError as caution:
+        return Finding(name, "warning", str(caution))
+    except SkippedError as why:
+        return Finding(name, "skipped", str(why))
+    except UserError as error:
+        return Finding(name, "failed", str(error))
+    except (RefusedError, TransientError) as error:
+        mend = "Check DRAFTHAND_APP_ID, DRAFTHAND_GITHUB_API_URL and the network."
+        return Finding(
+            name, "failed", f"{error}." if "Check " in str(error) else f"{error}. {mend}"
+        )

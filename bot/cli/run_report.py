@@ -1,0 +1,128 @@
+"""All that is recorded of one run, as JSON and for a terminal."""
+
+import textwrap
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from bot.cli.terminal import one_line, show, show_diff, show_handoff, timestamp
+from workers.attempt.agent.transcript import describe_turn
+from workers.domain.attempt import Usage
+from workers.domain.handoff import build_handoff
+from workers.domain.wording import describe_usage
+from workers.store.database import Database
+from workers.store.history import AuditFilter, local_approval, read_audit, turns_of
+from workers.store.records import AuditRow, Question, Run
+from workers.store.run_records import read_run_records
+from workers.store.runs import tasks_of
+
+Report = Mapping[str, Any]
+
+_SHOWN_LINES = 12
+_SHOWN_CHARACTERS = 1200
+
+
+def patch_of(run: Run) -> str:
+    """A run that is at work has no attempt yet, only its saved diff."""
+    return run.attempt.patch if run.attempt else run.patch
+
+
+def read_report(database: Database, run: Run) -> Report:
+    with database.read() as session:
+        records, tasks = read_run_records(session, run), tasks_of(session, run)
+        approval = records.approval or local_approval(session, run)
+        turns = [describe_turn(turn.messages) for turn in turns_of(session, run.id)]
+    attempt, publication = run.attempt, run.publication
+    withheld = publication.withheld if publication else None
+    return {
+        "id": run.id,
+        "repository": records.repository.name,
+        "pull_number": publication.pull_number if publication else None,
+        "title": run.title,
+        "kind": run.kind,
+        "actor": run.actor,
+        "state": run.state,
+        "created_at": timestamp(run.created_at),
+        "finished_at": timestamp(run.finished_at) if run.finished_at else None,
+        "outcome": attempt.outcome if attempt else None,
+        "verdict": run.verdict,
+        "task": [asdict(passage) for task in tasks for passage in task.passages],
+        "failure": run.task.failure.excerpt if run.task.failure else None,
+        "turns": [[asdict(step) for step in turn] for turn in turns if turn],
+        "patch": patch_of(run),
+        "offered_patch": attempt.offered_patch if attempt else "",
+        "waiting": [_request(records.question)] if records.question else [],
+        "log": attempt.log if attempt else None,
+        "handoff": build_handoff(attempt, approval, blocked=withheld).as_json()
+        if attempt
+        else None,
+        "usage": asdict(records.usage),
+        "audit": [audit_entry(row) for row in read_audit(database, AuditFilter(run_id=run.id))],
+    }
+
+
+def _request(question: Question) -> Report:
+    request = question.request
+    return {
+        "id": question.id,
+        "kind": request.kind,
+        "reason": request.reason,
+        "subject": request.subject,
+        "expires_at": timestamp(question.expires_at),
+    }
+
+
+def audit_entry(row: AuditRow) -> Report:
+    names = ("actor", "tenant", "repository", "run_id", "action", "target", "outcome")
+    facts = {name: getattr(row, name) for name in (*names, "operation_id")}
+    return {"id": row.id, "at": timestamp(row.at), **facts}
+
+
+def audit_line(entry: Report) -> str:
+    names = ("at", "repository", "run_id", "actor", "action", "target", "outcome")
+    return "  ".join(one_line(entry[name] or "-") for name in names)
+
+
+def show_report(report: Report) -> None:
+    pull = f"#{report['pull_number']}" if report["pull_number"] else ""
+    show(f"Run {report['id']}: {one_line(report['title'])}", bold=True)
+    show(f"{report['repository']}{pull}, {report['kind']}, asked by {report['actor']}")
+    show(f"Began {report['created_at']}; {report['outcome'] or report['state']}")
+    show(f"Cost: {describe_usage(Usage(**report['usage']))}")
+    for passage in report["task"]:
+        _section(one_line(passage["heading"]), passage["text"])
+    _section("Failing check", report["failure"])
+    for number, turn in enumerate(report["turns"], 1):
+        _section(f"Turn {number}", "\n".join(map(_step, turn)))
+    for title, key in (("Diff", "patch"), ("Offered, and never pushed", "offered_patch")):
+        if report[key]:
+            _heading(title)
+            show_diff(report[key])
+    for request in report["waiting"]:
+        _section(f"Waiting request {request['id']} ({request['kind']})", request["reason"])
+        show_diff(request["subject"])
+        show(f"Answer with `/drafthand allow {request['id']}` or `deny`.", bold=True)
+    _section("Log", report["log"])
+    if report["handoff"]:
+        _heading("Handoff")
+        show_handoff(report["verdict"], report["handoff"])
+    _section("Audit", "\n".join(map(audit_line, report["audit"])))
+
+
+def _heading(title: str) -> None:
+    show(f"\n== {title}", bold=True, fg="cyan")
+
+
+def _section(title: str, text: str | None) -> None:
+    """Indented, so that nobody's text can pose as a heading."""
+    if text:
+        _heading(title)
+        show(textwrap.indent(text, "  "))
+
+
+def _step(step: Report) -> str:
+    text = step["text"].rstrip()
+    start = "\n".join(text[:_SHOWN_CHARACTERS].split("\n")[:_SHOWN_LINES])
+    more = f"\n… {len(text) - len(start):,} more characters, in --json" if start != text else ""
+    label = f"{step['kind']} {step['name']}".strip()
+    return f"{label}: {start}{more}".replace("\n", "\n    ")

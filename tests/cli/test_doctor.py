@@ -1,0 +1,112 @@
+import pytest
+
+from bot.demo import project
+from bot.demo.github.server import StandInGitHub
+from bot.demo.model.steps import http_error, say
+from bot.demo.serving import LoopbackServer
+from bot.web.app import create_app
+from tests.support import shop
+from tests.support.repos import commit
+from tests.support.servers import free_port, redis_server
+from workers.store.database import open_database
+
+
+@pytest.fixture
+def github(environment):
+    with StandInGitHub() as github:
+        environment.update(github.settings())
+        yield github
+
+
+def findings(ended):
+    return {check["name"]: (check["status"], check["message"]) for check in ended.json["checks"]}
+
+
+def test_a_whole_set_up_is_ready(drafthand, github, model, environment):
+    github.create_repository("acme/shop", shop.FILES)
+    model.will(say("pong"))
+
+    with redis_server() as redis:
+        environment["DRAFTHAND_BROKER_URL"] = redis.url
+        ended = drafthand("doctor", "--json")
+
+    assert (ended.code, ended.json["ready"]) == (0, True)
+    assert {status for status, _ in findings(ended).values()} == {"ok"}
+    assert findings(ended)["installations"][1] == "1 account: acme."
+
+
+def test_every_fault_is_reported_with_its_mend(drafthand, github, model, environment, tmp_path):
+    server = create_app(open_database(f"sqlite:///{tmp_path}/other.db"), "another secret")
+    with LoopbackServer(server) as bot:
+        github.webhook_url = f"{bot.url}/webhook"
+        github.create_repository("acme/shop", shop.FILES).suspend_app(True)
+        github.webhooks.wait()
+    github.app.permissions["contents"] = "read"
+    github.app.events.remove("issues")
+    model.will(http_error(401, "Incorrect API key"))
+    environment.update(
+        DRAFTHAND_WEBHOOK_SECRET="",
+        DRAFTHAND_DATABASE_URL=f"sqlite:///{tmp_path}/absent/drafthand.db",
+        DRAFTHAND_BROKER_URL=f"redis://:hunter22@127.0.0.1:{free_port()}/0",
+        DRAFTHAND_SANDBOX="none",
+    )
+
+    ended = drafthand("doctor", "--json")
+
+    assert (ended.code, ended.json["ready"]) == (1, False)
+    assert "hunter22" not in ended.out
+    for name, (status, mend) in {
+        "permissions": ("failed", "lacks contents: write"),
+        "events": ("failed", "not told of issues"),
+        "installations": ("failed", "Unsuspend it at"),
+        "webhook_secret": ("failed", "Set DRAFTHAND_WEBHOOK_SECRET"),
+        "deliveries": ("failed", "refused for its signature"),
+        "model": ("failed", "Check the provider's API key"),
+        "database": ("failed", "Check DRAFTHAND_DATABASE_URL"),
+        "broker": ("failed", "Start Redis"),
+        "sandbox": ("warning", "no isolation"),
+    }.items():
+        assert findings(ended)[name][0] == status
+        assert mend in findings(ended)[name][1]
+
+
+def test_with_nothing_set_up_it_says_where_to_begin(drafthand):
+    ended = drafthand("doctor")
+
+    assert ended.code == 1
+    assert "failed   app             No GitHub App is set up" in ended.out
+    assert "skipped  permissions     Mend `app` first." in ended.out
+    assert "ok       sandbox" in ended.out
+
+
+def test_a_repository_with_failing_tests_is_ready_and_needs_no_model(drafthand, repo):
+    commit(repo, {"shop/receipt.py": project.BROKEN_RECEIPT})
+
+    ended = drafthand("doctor", "--repo", repo, "--json")
+
+    check = {"name": "test", "command": project.TEST_COMMAND, "passed": 1, "failed": 1}
+    assert (ended.code, ended.json) == (0, {"ready": True, "checks": [{**check, "skipped": 0}]})
+    assert "1 passed, 1 failed, 0 skipped" in drafthand("doctor", "--repo", repo).out
+
+
+@pytest.mark.parametrize(
+    ("files", "in_log"),
+    [
+        (shop.policy("setup: [python -m no_such_installer]"), "no_such_installer"),
+        ({"shop/__init__.py": "import no_such_dependency\n"}, "no_such_dependency"),
+    ],
+)
+def test_a_repository_whose_tests_cannot_run_gives_the_logs_end(drafthand, repo, files, in_log):
+    commit(repo, files)
+
+    ended = drafthand("doctor", "--repo", repo, "--json")
+
+    assert (ended.code, ended.json["ready"]) == (1, False)
+    assert in_log in ended.json["log"]
+    assert "`setup`" in ended.json["error"]
+
+
+def test_a_folder_that_is_no_repository_is_bad_input(drafthand, tmp_path):
+    ended = drafthand("doctor", "--repo", tmp_path, "--json")
+
+    assert (ended.code, ended.json["ready"], ended.json["checks"]) == (2, False, [])
