@@ -12,7 +12,7 @@ _POSITION = re.compile(r":\d+(?::\d+)?|\(\d+,\d+\)|\bline \d+")
 _UNDER_HEADING = re.compile(r"\s+\d+:\d+\s+(.*)")
 _ARROW = re.compile(r"\s*--> ")
 _NOT_A_FINDING = re.compile(r"\s*\d*\s*[|+-] |.*\b(?:note|warning)\b[: ] |[>$] |[-+]{3} ")
-_LAYOUT = re.compile(r"reformat|Diff in|incorrectly sorted|\[warn\]|^\S+$", re.IGNORECASE)
+_LAYOUT = re.compile(r"reformat|Diff in|incorrectly sorted|un-sorted|\[warn\]|^\S+$", re.IGNORECASE)
 _CRASH = "Traceback (most recent call last):"
 _LONGEST_LINE = 500
 
