@@ -181,7 +181,9 @@ def upgrade() -> None:
     op.create_index(
         "ix_threads_repository_id_pull_number", "threads", ["repository_id", "pull_number"]
     )
-    op.create_index("ix_threads_shown_head", "threads", ["shown_head"])
+    op.create_index(
+        "ix_threads_repository_id_shown_head", "threads", ["repository_id", "shown_head"]
+    )
     op.create_table(
         "approvals",
         sa.Column("review_id", sa.BigInteger(), autoincrement=False, nullable=False),

@@ -76,7 +76,7 @@ def upsert(session: Session, table: type[Record]) -> sqlite.Insert | postgresql.
 def open_database(url: str) -> Database:
     """Connect, and apply the migrations that the database lacks."""
     try:
-        engine = _create_engine(url)
+        engine = create_database_engine(url)
         ensure_schema(engine)
     except ArgumentError as error:
         raise UserError(f"The database's address cannot be read. {_MEND}") from error
@@ -87,7 +87,7 @@ def open_database(url: str) -> Database:
     return Database(engine, _writer=writer)
 
 
-def _create_engine(address: str) -> Engine:
+def create_database_engine(address: str) -> Engine:
     url = make_url(address)
     # Parameters hold source and prompts, which must stay out of logs.
     shared: dict[str, Any] = {"hide_parameters": True, "pool_size": 16, "max_overflow": 32}

@@ -135,6 +135,7 @@ class Thread(Record):
         UniqueConstraint("repository_id", "kind", "name"),
         Index(None, "repository_id", "number"),
         Index(None, "repository_id", "pull_number"),
+        Index(None, "repository_id", "shown_head"),
         {"sqlite_autoincrement": True},
     )
 
@@ -151,7 +152,7 @@ class Thread(Record):
     # The run whose tree was last pushed.
     published_run_id: Mapped[str | None]
     # The pull request's head, as of the last reconcile.
-    shown_head: Mapped[str | None] = mapped_column(index=True)
+    shown_head: Mapped[str | None]
     shown_tree: Mapped[str | None]
     # The bot marked the pull request ready, and must take that back if the approval goes.
     readied: Mapped[Flag]

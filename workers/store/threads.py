@@ -40,8 +40,10 @@ def lock_thread(session: Session, thread_id: int) -> Thread:
 
 def threads_at(session: Session, repository_id: int, number: int) -> Sequence[Thread]:
     """The threads that speak on an issue or pull request, newest first."""
-    here = (Thread.number == number) | (Thread.pull_number == number)
-    query = select(Thread).where(Thread.repository_id == repository_id, here)
+    # Given an OR, SQLite reads all of the repository's threads.
+    own = select(Thread.id).filter_by(repository_id=repository_id)
+    here = own.filter_by(number=number).union_all(own.filter_by(pull_number=number))
+    query = select(Thread).where(Thread.id.in_(here))
     return session.scalars(query.order_by(Thread.id.desc())).all()
 
 
