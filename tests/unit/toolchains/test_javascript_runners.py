@@ -46,7 +46,7 @@ def package(test, suite=SUITE, **more):
     [
         ("jest --bail --watchAll", SUITE),
         ("vitest --globals --bail 1", SUITE),
-        ("node --test --test-reporter dot test/*.test.js", NODE_SUITE),
+        ("node --test --test-reporter dot test/**/*.test.js", NODE_SUITE),
     ],
     ids=["jest", "vitest", "node"],
 )
@@ -94,7 +94,6 @@ def test_tape_is_counted_by_test_and_a_deep_glob_is_left_to_it(set_up):
     suite = """const test = require("tape");
 test("add", (t) => {
   t.test("sums", (t) => { t.ok(1); t.equal(require("../calc.js").add(2, 3), 5); t.end(); });
-  t.ok(1);
   t.end();
 });
 """

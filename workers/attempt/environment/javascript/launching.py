@@ -17,18 +17,27 @@ from workers.attempt.environment.toolchain import write_shim
 BUILD_LOG = "failed-build"
 _PROBE = Path(__file__).with_name("probe")
 # A script that sets NODE_OPTIONS would drop the probe, so it is added at the last moment.
+# The shim also takes out other reporters, and expands `**` for a Node that cannot.
 _NODE_SHIM = """\
 case $NODE_OPTIONS in
 *preload.cjs*) ;;
 *) export NODE_OPTIONS="$NODE_OPTIONS $DRAFTHAND_NODE_OPTIONS" ;;
 esac
+case " $* " in *" --test "*) ;; *) exec "$DRAFTHAND_NODE" "$@" ;; esac
 skip=
 for word; do
     shift
-    case $skip$word in
-    --test-reporter | --test-reporter-destination) skip=1 ;;
-    --test-reporter=* | --test-reporter-destination=*) ;;
-    *) [ "$skip" ] || set -- "$@" "$word"; skip= ;;
+    case $skip$DRAFTHAND_NODE_GLOBS:$word in
+    1*) skip= ;;
+    *:--test-reporter | *:--test-reporter-destination) skip=1 ;;
+    *:--test-reporter=* | *:--test-reporter-destination=*) ;;
+    :[!-]*'**/'* | :'**/'*)
+        for deeper in '' '*/' '*/*/' '*/*/*/' '*/*/*/*/' '*/*/*/*/*/'; do
+            for path in ${word%%'**/'*}$deeper${word#*'**/'}; do
+                case $path in *node_modules/*) ;; *) [ -e "$path" ] && set -- "$@" "$path" ;; esac
+            done
+        done ;;
+    *) set -- "$@" "$word" ;;
     esac
 done
 exec "$DRAFTHAND_NODE" "$@"
@@ -68,12 +77,11 @@ def with_builds(request: Request, bench: Bench, builds: Sequence[Command]) -> Co
         for build in builds
         if not all(leaf in own for leaf in leaves(files, build))
     ]
-    if not lines and links == [narrowed(files, command, request.only)] and "**" not in command.line:
+    if not lines and links == [narrowed(files, command, request.only)]:
         return command
     for link in links:
         if link not in builds and (chosen := narrowed(files, link, request.only)):
-            is_typed = chosen is command or "::" in "".join(command.argv)
-            lines.append(f"({_line(chosen, command, literal=is_typed)}) || status=$?")
+            lines.append(f"({_line(chosen, command, literal=link is command)}) || status=$?")
     return Command(("sh", "-c", "\n".join(["status=0", *lines, "exit $status"])), command.folder)
 
 
@@ -82,8 +90,4 @@ def _line(link: Command, outer: Command, *, literal: bool = False) -> str:
     line = link.line
     if literal:
         line = " ".join([link.running().line, shlex.join(link.argv)]).strip()
-    if link.program in ("node", "tsx") and "**" in line:
-        # A Node that cannot expand a glob has had the shell do it.
-        bare = " ".join(w if "**" in w else shlex.quote(w) for w in link.argv)
-        line = f'if [ "$DRAFTHAND_NODE_GLOBS" ]; then {line}; else {link.running().line} {bare}; fi'
     return moving(outer.folder, link.folder) + line

@@ -67,16 +67,16 @@ def _add_suite(report: Report, suite: dict[str, object], checkout: str) -> None:
 
 def _add_tap(report: Report, output: str, files: Files, folders: Sequence[str]) -> None:
     tap = read_tap(output) or Report()
-    ids, names = list(tap.tests), _TestFiles(files, folders)
+    names = _TestFiles(files, folders)
     parents = {test.partition(TITLES)[0] for test in tap.tests if TITLES in test}
-    for before, test, after in zip(["", *ids], ids, [*ids[1:], ""], strict=False):
-        status, failure = tap.tests[test], tap.failures.get(test, "")
+    has_crashed = any(map(_AVA_CRASH.match, tap.tests))
+    for test, status in tap.tests.items():
+        failure = tap.failures.get(test, "")
         file, title = names.split(test)
         if crash := _AVA_CRASH.match(test):
             file, title = names.split(crash[1] or crash[2])
-            failure += tap.failures.get(before, "")
-        elif status is Status.FAILED and _AVA_TITLES not in test and _AVA_CRASH.match(after):
-            # The error that ended a file comes first, dressed as a test.
+        elif has_crashed and not file and _AVA_TITLES not in test:
+            # The error that ended a file is dressed as a test of no file.
             continue
         if file and not title and test not in parents and status is Status.FAILED:
             status = Status.UNLOADABLE

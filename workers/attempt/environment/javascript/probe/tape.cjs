@@ -19,7 +19,10 @@ function watch(test, file, outer) {
   const record = newTest(file, titles);
   let ran = false;
   test.on('prerun', () => record('started'));
-  test.on('test', (inner) => watch(inner, file, titles));
+  test.on('test', (inner) => {
+    ran = true;
+    watch(inner, file, titles);
+  });
   test.on('result', (result) => {
     if (typeof result === 'string' || result.skip || result.todo) return;
     ran = true;
