@@ -65,6 +65,12 @@ def test_a_build_is_made_from_each_tree_though_its_output_is_committed(set_up):
     assert prepared.check({"calc.js": None}).tests["build"] is Status.UNLOADABLE
 
 
+def test_of_the_policys_set_up_the_install_is_kept_and_the_build_is_repeated(set_up):
+    files = monorepo("1.0.0", scripts={"make": "cp fixed.js packages/calc/index.js"})
+    prepared = set_up(files | {"fixed.js": CALC}, setup=["npm install && npm run make"])
+    assert prepared.check({"fixed.js": FIXED}).tests == {ADDS: Status.PASSED}
+
+
 def test_the_operators_login_fetches_but_reaches_no_script_and_no_cache(
     set_up, own_host, tmp_path, monkeypatch
 ):

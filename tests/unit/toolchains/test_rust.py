@@ -109,6 +109,13 @@ def test_cargo_fmt_fails_as_a_check_and_mends_as_a_fixer(set_up):
     assert mended.tree == prepared.workspace.base_tree
 
 
+def test_clippy_is_a_check_where_it_is_configured(set_up):
+    prepared = set_up(CRATE | {"clippy.toml": ""})
+    result = prepared.check({"src/lib.rs": MATH.replace("a - b", "a - a")}, name="cargo-clippy")
+    assert not result.command.ok
+    assert "clippy::eq_op" in result.command.output
+
+
 def test_crates_are_prebuilt_with_no_login_and_nothing_of_the_tree_kept(
     set_up, own_host, tmp_path, monkeypatch
 ):

@@ -63,7 +63,7 @@ def manager_kit(manager: Manager, home: Path, *, writable: bool = False) -> Kit:
     tools = Kit(
         (in_place(home / "tools", writable=writable),), env, (f"{home}/tools/node_modules/.bin",)
     )
-    return tools + Node.load(home).kit(home)
+    return tools + Node.load(home).kit
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,6 @@ class Node:
         """Record the real program, which a version manager's stand-in would hide."""
         facts = "JSON.stringify([process.execPath, process.version])"
         (home / "node.json").write_text(await ask(find_program("node", MEND), "-p", facts))
-        (home / "empty").touch(0o644)
         return cls.load(home)
 
     @classmethod
@@ -32,7 +31,8 @@ class Node:
         program, version = json.loads((home / "node.json").read_text())
         return cls(Path(program), version_in(version))
 
-    def kit(self, home: Path) -> Kit:
+    @property
+    def kit(self) -> Kit:
         prefix = self.program.parent.parent
         mounts, env = installation_of(self.program), {}
         if (prefix / "include/node").is_dir():

@@ -18,7 +18,7 @@ from workers.attempt.environment.javascript.modules import read_module_file, sho
 from workers.attempt.environment.javascript.node import Node
 from workers.attempt.environment.javascript.packages import Package
 from workers.attempt.environment.javascript.results import read_results
-from workers.attempt.environment.javascript.scripts import MANAGERS, leaves, script_call
+from workers.attempt.environment.javascript.scripts import MANAGERS, leaves, unwrap
 from workers.attempt.environment.javascript.suites import runner_of
 from workers.attempt.environment.reports import Report
 from workers.attempt.environment.toolchain import SHIMS, identity_of, lend_copy
@@ -126,26 +126,29 @@ class JavaScriptProject:
         )
 
     @cached_property
+    def _stated(self) -> list[Command]:
+        links = (link for step in self.needs.setup or () for link in links_of(step))
+        # The repository's package manager is already on the path.
+        return [link for link in links if link.program != "corepack"]
+
+    @cached_property
     def _stated_installs(self) -> list[Command] | None:
+        """The policy's lines that install or, if none plainly does, those we cannot see into."""
         if self.needs.setup is None:
             return None
-        # The repository's package manager is already on the path.
-        return [s for s in self.needs.setup if self._installs(s) and s.program != "corepack"]
-
-    def _installs(self, step: Command) -> bool:
-        return any(
-            link.program in (*MANAGERS, "corepack")
-            and not script_call(self.root.files, link)
-            and leaves(self.root.files, link) == [link]
-            for link in links_of(step)
-        )
+        files = self.root.files
+        plain = [
+            link
+            for link in self._stated
+            if any(leaf.program in MANAGERS for leaf in leaves(files, link))
+        ]
+        return plain or [link for link in self._stated if unwrap(files, link) is None]
 
     @cached_property
     def _builds(self) -> list[Command]:
         """What makes the project's own output, which every tree must make afresh."""
         files = self.root.files
-        stated = [link for step in self.needs.setup or () for link in links_of(step)]
-        if builds := [link for link in stated if not self._installs(link)]:
+        if builds := [link for link in self._stated if link not in (self._stated_installs or ())]:
             return builds
         suites = [seen.tool for seen in self.needs.sightings if seen.tool.kind is CheckKind.TEST]
         chains = [links_of(tool.check) for tool in suites if not tool.left_out]
