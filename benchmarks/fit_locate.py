@@ -31,7 +31,7 @@ from workers.attempt.workspace.workspace import Workspace
 from workers.domain.errors import UserError
 from workers.domain.policy import Paths
 
-RIDGE = 1.0
+RIDGE = 0.3
 NEWTON_STEPS = 12
 # A commit's message stands in for an issue only roughly.
 COMMIT_WEIGHT = 0.25

@@ -16,7 +16,7 @@ FILES = {
     ),
     "shop/money.py": "def cents(amount):\n    return int(amount * 100)\n",
     "shop/guard.py": 'def admit(n):\n    raise ValueError(f"there is no room for {n} in here")\n',
-    "shop/rooms.py": "def room_for(guest):\n    return guest.room\n",
+    "shop/desk.py": 'def book(n):\n    raise ValueError("room")\n',
     "web/session.ts": "export function refreshToken(session: Session) {\n  return session\n}\n",
     "server/routes.go": "package server\n\nfunc (r *Router) MatchWildcard(p string) {}\n",
     "engine/src/lexer.rs": "impl Lexer {\n    pub fn skip_whitespace(&mut self) {}\n}\n",

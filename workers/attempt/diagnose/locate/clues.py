@@ -31,7 +31,6 @@ _CODE_START = ("\t", "  ", ">>>")
 _VERSION_LINE = re.compile(r"\W{0,8}+[\w .-]{1,30}(?::|==|  )\s*+(?:v?\d+\.\d|None\s*$)")
 _PATH = re.compile(r"""([\w@./\\-]++)(?:(?:"?,? line |:|\()(\d{1,7}))?""")
 _CODE_NAME = re.compile(r"(?<=[`.])\w++|\b\w++(?=[(`])|\b(?=\w*?(?:_|\w[A-Z]))\w++")
-_QUALIFIED = re.compile(r"\b(?=(\w++)(?:\(\))?(?:\.|::|#)(\w++))")
 _ISSUE = re.compile(r"(?:#|issues/|pull/|ticket/)(\d{2,9})\b")
 # The id in a link to a file says when it was read, not what changed it.
 _COMMIT = re.compile(r"(?<!blob/)\b[0-9a-f]{7,64}\b")
@@ -51,9 +50,8 @@ class Clues:
     kinds: frozenset[str]
     phrases: set[int]
     quotes: set[int]
-    # Words written as code, and pairs such as `Cart.total` or `shop::cart`, joined by a dot.
+    # Words written as code.
     names: tuple[str, ...]
-    qualified: frozenset[str]
     # Words that may be paths, each with the line number that follows it, or 0.
     places: tuple[tuple[str, int], ...]
     issues: frozenset[str]
@@ -79,7 +77,6 @@ def read_clues(text: str) -> Clues:
         phrases=phrases_of(codes_of(list_terms(f"{title}\n{prose}"))),
         quotes=quotes_of(text),
         names=tuple(dict.fromkeys(_CODE_NAME.findall(f"{title}\n{prose}")))[:_MAX_NAMES],
-        qualified=frozenset(map(".".join, _QUALIFIED.findall(text))),
         places=tuple(dict.fromkeys((path, int(line or 0)) for path, line in _PATH.findall(text))),
         issues=frozenset(_ISSUE.findall(text)),
         commits=frozenset(_COMMIT.findall(text)),

@@ -64,8 +64,9 @@ class Survey:
         self._files = files
         self._history = history
         self._mentions = find_mentions(clues.places, paths)
+        self._mentioned = self._mentions.named.keys() | self._mentions.lines.keys()
         self._expected = [kind in clues.kinds for kind in files.kinds]
-        for position in (*self._mentions.named, *self._mentions.lines):
+        for position in self._mentioned:
             self._expected[position] = True
 
     def candidates(self, at_least: int) -> list[Candidate]:
@@ -85,12 +86,11 @@ class Survey:
             **{name: _scaled(column, expected) for name, column in relative.items()},
             **self._verbatim_signals(digests),
         }
-        tested = {subject_of(path): weight for path, weight in reversed(tests)}
         return [
             Candidate(
                 self._paths[position],
                 {name: column[at] for name, column in columns.items()}
-                | self._own_signals(position, tested),
+                | self._own_signals(position),
                 matches[at].symbols,
                 self._importers(position, shortlist),
             )
@@ -112,7 +112,7 @@ class Survey:
             "cited_commits": self._column(
                 {at: min(1, cited[path]) for at, path in enumerate(self._paths) if path in cited}
             ),
-            "named": self._column(mentions.named),
+            "named": self._column(self._subjects_of_named_tests() | mentions.named),
             "located": self._column({at: len(mentions.lines) ** -0.5 for at in mentions.lines}),
         }
 
@@ -121,6 +121,16 @@ class Survey:
         for position, value in values.items():
             column[position] = value
         return column
+
+    def _subjects_of_named_tests(self) -> dict[int, float]:
+        """To name `test_cart.py` is half way to naming `cart.py`."""
+        kinds = self._files.kinds
+        subjects = {subject_of(self._paths[at]) for at in self._mentioned if kinds[at] == TEST}
+        if not subjects:
+            return {}
+        sources = (at for at, kind in enumerate(kinds) if kind == SOURCE)
+        found = [at for at in sources if subject_of(self._paths[at]) in subjects]
+        return {at: 0.5 / len(found) for at in found}
 
     def _path_scores(self) -> list[float]:
         scores = self._column({})
@@ -171,9 +181,8 @@ class Survey:
 
     def _best_tests(self, text_scores: list[float]) -> list[tuple[str, float]]:
         """The tests that the task names or resembles, best first, the best with weight 1."""
-        mentioned = self._mentions.named.keys() | self._mentions.lines.keys()
         scored = (
-            (text_scores[at] + (at in mentioned), at)
+            (text_scores[at] + (at in self._mentioned), at)
             for at, kind in enumerate(self._files.kinds)
             if kind == TEST and text_scores[at]
         )
@@ -198,12 +207,9 @@ class Survey:
         return {
             "phrases": [overlap / (max(phrases) + 1) for overlap in phrases],
             "quotes": [math.log1p(overlap) / 2 for overlap in quotes],
-            "member_named": [
-                float(not self._clues.qualified.isdisjoint(digest.names)) for digest in digests
-            ],
         }
 
-    def _own_signals(self, position: int, tested: Mapping[str, float]) -> dict[str, float]:
+    def _own_signals(self, position: int) -> dict[str, float]:
         path, kind = self._paths[position], self._files.kinds[position]
         expected = self._expected[position]
         parts = module_parts(path)
@@ -214,8 +220,6 @@ class Survey:
         covered = sum(rarity for term, rarity in rarities.items() if term in self._clues.weights)
         return {
             "path_covered": covered / (sum(rarities.values()) or 1),
-            "module_named": float(".".join(parts[-2:]) in self._clues.qualified),
-            "named_like_test": tested.get(subject_of(path), 0) if kind == SOURCE else 0,
             "commits": math.log1p(len(self._history.commits_of(path))) / 3,
             "idleness": self._history.idleness(path) / 5,
             "folder_file": float(stands_for_folder(path)),
