@@ -10,10 +10,15 @@ from workers.attempt.agent.conventions import describe_conventions
 from workers.attempt.agent.conversation import Conversation
 from workers.attempt.agent.excerpts import as_data, keep_ends, keep_start
 from workers.attempt.agent.tools.commands import failures_first
+from workers.attempt.agent.tools.reading import LONGEST_DIFF
+from workers.attempt.allow_list import AllowList
 from workers.attempt.context import Context, Halt
-from workers.attempt.diagnose.locate.ranking import rank_files
+from workers.attempt.diagnose.locate.ranking import RankedFile, rank_files
+from workers.attempt.environment.environment import SCRATCH_FOLDER
+from workers.attempt.environment.roles import Role, role_of
 from workers.domain.results import CheckResult
-from workers.domain.task import Failure, Passage, ReviewComment, Task
+from workers.domain.task import Failure, Passage, ReviewComment, Task, TaskKind
+from workers.domain.wording import counted
 
 # Shared by all that people wrote; a long thread gets less for each passage.
 _PASSAGE_CHARACTERS = 48_000
@@ -24,14 +29,22 @@ _LONGEST_HANDOFF = 6000
 _LONGEST_LINE = 300
 _MOST_LISTED = 20
 _RANKED_FILES = 8
+# Tests rank below source, so they are looked for further down.
+_RANKED_FOR_TESTS = 48
+_RELATED_TESTS = 2
 _SYMBOLS_PER_FILE = 4
 _TASK = TypeAdapter(Task)
+_PLACEHOLDERS = {
+    "{tests}": "test files or ids, never options",
+    "{files}": "paths",
+    "{scratch}": f"a throwaway script that you create under {SCRATCH_FOLDER}/",
+}
 
 
 def write_briefing(
     context: Context,
     conversation: Conversation,
-    allowed_commands: Sequence[str],
+    allowed: AllowList,
     failing: Sequence[CheckResult],
     obstacle: Halt | None,
 ) -> str:
@@ -45,9 +58,10 @@ def write_briefing(
         _section("The checks cannot run", obstacle.reason if obstacle else ""),
         _section("The thread's last handoff", handoff and as_data(handoff)),
         _section("Already changed in the workspace (see git_diff)", _changes(context)),
-        _section("Likely files, best first, with name:line", _ranked_files(context)),
-        _section("Commands for run_command", _listed(allowed_commands, len(allowed_commands))),
-        _section("Path rules", _path_rules(context)),
+        _section("The change to review", _reviewed_diff(context)),
+        *_likely_files(context),
+        _section("Commands for run_command", _commands(allowed)),
+        _section("Limits", _listed(_limits(context))),
         "" if conversation.began_with(context.scrub(conventions)) else conventions,
     ]
     return "\n\n".join(filter(None, sections))
@@ -64,8 +78,9 @@ def _scrubbed(context: Context, task: Task) -> Task:
 
 
 def _request(task: Task) -> Iterator[str]:
-    title = _one_line(task.title)
-    yield as_data(title) if task.holds_outsiders_text else title
+    if not any(passage.text.startswith(task.title) for passage in task.passages[:1]):
+        title = _one_line(task.title)
+        yield as_data(title) if task.holds_outsiders_text else title
     share = _PASSAGE_CHARACTERS // max(len(task.passages) + len(task.review_comments), 1)
     limit = min(max(share, _SHORTEST_PASSAGE), _LONGEST_PASSAGE)
     for passage in task.passages:
@@ -125,19 +140,42 @@ def _changes(context: Context) -> str:
     return _listed(f"{change.path} ({change.kind})" for change in visible)
 
 
-def _ranked_files(context: Context) -> str:
-    ranked = rank_files(context.workspace, context.task.text, context.host.cache, _RANKED_FILES)
-    return _listed(
-        " ".join([file.path, *(f"{s.name}:{s.line}" for s in file.symbols[:_SYMBOLS_PER_FILE])])
-        for file in ranked
-    )
+def _reviewed_diff(context: Context) -> str:
+    """Every review would spend its first turn asking for this."""
+    diff = context.workspace.visible_diff() if context.task.kind is TaskKind.REVIEW else ""
+    return diff and as_data(keep_start(context.scrub(diff), LONGEST_DIFF))
 
 
-def _path_rules(context: Context) -> str:
-    write = context.policy.paths.write
-    if write is None or context.task.kind.read_only:
-        return ""
-    return f"A patch may change only: {', '.join(write) or 'nothing'}"
+def _likely_files(context: Context) -> Iterator[str]:
+    ranked = rank_files(context.workspace, context.task.text, context.host.cache, _RANKED_FOR_TESTS)
+    best, rest = ranked[:_RANKED_FILES], ranked[_RANKED_FILES:]
+    yield _section("Likely files, best first, with name:line", _listed(map(_with_symbols, best)))
+    tests = [file for file in rest if file.symbols and role_of(file.path) is Role.TEST]
+    yield _section("Related tests", _listed(map(_with_symbols, tests[:_RELATED_TESTS])))
+
+
+def _with_symbols(file: RankedFile) -> str:
+    return " ".join([file.path, *(f"{s.name}:{s.line}" for s in file.symbols[:_SYMBOLS_PER_FILE])])
+
+
+def _commands(allowed: AllowList) -> str:
+    writers = AllowList(allowed.writers, ()).names()
+    lines = [f"- {name}" for name in allowed.names() if name not in writers]
+    if writers:
+        lines += ["What these write joins your patch:", *(f"- {name}" for name in writers)]
+    listing = "\n".join(lines)
+    notes = (f"{name} is {what}." for name, what in _PLACEHOLDERS.items() if name in listing)
+    return "\n".join([*lines, *notes])
+
+
+def _limits(context: Context) -> Iterator[str]:
+    policy = context.policy
+    yield f"You have {counted(policy.limits.turns, 'turn')}."
+    if context.task.kind.read_only:
+        return
+    yield f"A patch may add and remove {counted(policy.limits.changed_lines, 'line')} in all."
+    if policy.paths.write is not None:
+        yield f"A patch may change only: {', '.join(policy.paths.write) or 'nothing'}"
 
 
 def _section(heading: str, body: str) -> str:

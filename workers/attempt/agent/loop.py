@@ -43,7 +43,7 @@ async def run_agent(
     if memory.state is None:
         conversation.close_open_calls()
         _note_review_comments(context, context.task)
-        allowed = commands.allow_list.names()
+        allowed = commands.allow_list
         conversation.tell(write_briefing(context, conversation, allowed, failing, obstacle))
     async with AsyncExitStack() as stack:
         tools = [

@@ -1,7 +1,8 @@
 """Takes each tool call through validation, the approval hook, the tool and the audit log."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_ai.messages import ToolCallPart
@@ -85,7 +86,8 @@ class Toolbox:
         try:
             return await self._carry_out(call, await tool.propose(arguments))
         except ValidationError as invalid:
-            return error("invalid_arguments", _describe_problems(invalid))
+            takes = _name_arguments(tool.definition.parameters_json_schema)
+            return error("invalid_arguments", f"{_describe_problems(invalid)}. It takes {takes}.")
         except RefusalError as refused:
             return self._turn_down(call, refused)
         except (OSError, GitError, UserError) as failure:
@@ -158,3 +160,15 @@ def _describe_problems(invalid: ValidationError) -> str:
         f"{'.'.join(map(str, problem['loc']))[:80] or 'arguments'}: {problem['msg']}"
         for problem in invalid.errors()[:_MOST_PROBLEMS]
     )
+
+
+def _name_arguments(schema: Mapping[str, Any]) -> str:
+    """Such as {path, edits?: [{old?}]}, for a model that used another tool's names."""
+    names = []
+    for name, field in schema.get("properties", {}).items():
+        optional = "" if name in schema.get("required", ()) else "?"
+        item = field.get("items", {})
+        names.append(
+            name + optional + (f": [{_name_arguments(item)}]" if "properties" in item else "")
+        )
+    return f"{{{', '.join(names)}}}"

@@ -65,9 +65,13 @@ class _Finish(Arguments):
     not_done: _Lines = ()
     risks: _Lines = ()
     next_action: _Text | None = None
-    findings: tuple[_Finding, ...] = Field((), max_length=100)
+    findings: tuple[_Finding, ...] = Field(
+        (), max_length=100, description="The lines that a diagnosis or review points to"
+    )
     question: _Text | None = Field(None, description="Only if you cannot go on without the answer")
-    description: _Text | None = Field(None, description="The pull request template, filled in")
+    description: _Text | None = Field(
+        None, description="The pull request template, if given, filled in"
+    )
 
 
 class _FinishReview(_Finish):

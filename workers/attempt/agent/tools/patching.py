@@ -35,7 +35,9 @@ _OFFERED = " The change under .github/ will be offered to a maintainer as a diff
 
 class _Edit(Arguments):
     path: str = Field(min_length=1, max_length=LONGEST_PATH)
-    old: str | None = Field(None, description="Text that is in the file once; empty to create it")
+    old: str | None = Field(
+        None, description="Exact text, with no line numbers, found once; empty to create the file"
+    )
     new: str | None = None
     delete: bool | None = None
     rename_to: str | None = Field(None, max_length=LONGEST_PATH)
@@ -43,9 +45,11 @@ class _Edit(Arguments):
 
 class _ApplyPatch(Arguments):
     """Change files, all or nothing, with `edits` or with a unified diff in `patch`. Files under
-    .drafthand-scratch/ are for throwaway scripts, and never part of the result."""
+    .drafthand-scratch/ need a call of their own, and are never part of the result."""
 
-    mode: Literal["preview", "apply"]
+    mode: Literal["preview", "apply"] = Field(
+        description="preview shows the diff and changes nothing; apply needs no preview"
+    )
     patch: str | None = None
     edits: tuple[_Edit, ...] = ()
 

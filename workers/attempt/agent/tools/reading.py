@@ -34,11 +34,12 @@ _LONGEST_OUTLINE = 6000
 _LONGEST_LINE = 2000
 _LONGEST_MATCH = 200
 _LONGEST_LISTING = 8000
-_LONGEST_DIFF = 24_000
+LONGEST_DIFF = 24_000
+_PATTERN_SIGNS = (".*", ".+", "|", "\\", "^")
 
 
 class _SearchFiles(Arguments):
-    """Find text in the repository's files."""
+    """Find the lines that hold `query`: plain text, unless `regex` is true."""
 
     query: str = Field(min_length=1, max_length=1000)
     glob: _Path | None = Field(None, description="Such as *.py or src/**")
@@ -46,8 +47,9 @@ class _SearchFiles(Arguments):
 
 
 class _ReadFile(Arguments):
-    """Read a file or list a folder. A long file gives its outline. Lines count from 1, and a
-    range is inclusive. An installed dependency can be read by its path in a traceback."""
+    """Read a file or list a folder. With no range, a file over 500 lines gives its outline.
+    Lines count from 1, and a range is inclusive. An installed dependency can be read by its path
+    in a traceback."""
 
     path: _Path
     start_line: _Line | None = None
@@ -87,7 +89,7 @@ class ReadTools:
         for path, matches in groupby(found.matches, key=lambda match: match.path):
             lines.append(path)
             lines += [f"{m.line}: {scrub(m.text).strip()[:_LONGEST_MATCH]}" for m in matches]
-        text = "\n".join(lines) if found.matches else "No matches."
+        text = "\n".join(lines) if found.matches else _no_matches(given)
         if found.more or len(text) > _LONGEST_LISTING:
             shown = text[:_LONGEST_LISTING].rpartition("\n")[0]
             text = f"{shown}\n[More matches were left out. Narrow the query or the glob.]"
@@ -131,11 +133,18 @@ class ReadTools:
 
     async def _diff(self, _: _GitDiff) -> Action:
         diff = self._workspace.visible_diff() or "No changes."
-        return settled("", plain(keep_start(diff, _LONGEST_DIFF)))
+        return settled("", plain(keep_start(diff, LONGEST_DIFF)))
 
     async def _history(self, given: _GitHistory) -> Action:
         history = self._workspace.history(given.path or None, given.line, given.commit or None)
         return settled(given.path or "", plain(keep_start(history, LONGEST_OUTPUT)))
+
+
+def _no_matches(given: _SearchFiles) -> str:
+    scope = f" in files that match {given.glob}" if given.glob else ""
+    meant_as_pattern = not given.regex and any(sign in given.query for sign in _PATTERN_SIGNS)
+    hint = " The query was taken as plain text; set `regex` for a pattern."
+    return f"No matches{scope}.{hint if meant_as_pattern else ''}"
 
 
 def _show_range(lines: list[str], start: int, end: int | None) -> Result:
