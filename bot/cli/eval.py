@@ -55,11 +55,11 @@ def _run(tasks: "Sequence[EvalTask]", *, as_json: bool) -> int:
         signal.signal(number, lambda number, frame: invigilator.interrupt())
     for result in run_suite(settings, open_database(settings.database), tasks, invigilator):
         results.append(result)
-        if result.faults is not None:
+        if not result.obstacle:
             show(report.describe_result(result), err=True)
     graded = report.score(results).graded
     if not graded:
-        raise UserError(f"No task could be graded. {results[0].records.attempt.reason}")
+        raise UserError(f"No task could be graded. {results[0].obstacle}")
     not_run = [task.name for task in tasks[len(results) :]]
     if as_json:
         print(json.dumps(report.as_json(model, results, not_run)))

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from bot.evals.records import Records
 from workers.attempt.environment.environment import SCRATCH_FOLDER
 from workers.attempt.environment.roles import Role, role_of
+from workers.attempt.workspace.git import GitError
 from workers.domain.attempt import Outcome
 from workers.domain.proof import Verdict
 from workers.domain.results import Status
@@ -86,7 +87,11 @@ class HiddenTests(Grader):
         patch = records.attempt.patch if self.of == "patch" else _last_preview(records)
         if not patch:
             return f"There is no {self.of} to test."
-        result = records.run_hidden(patch, self.source)
+        try:
+            result = records.run_hidden(patch, self.source)
+        except GitError:
+            # A very long preview is recorded cut short.
+            return f"The {self.of} does not apply to the base."
         tests = result.tests or {}
         if failed := [test for test, status in tests.items() if status is not Status.PASSED]:
             return f"These did not pass: {listed(failed)}."
@@ -177,6 +182,7 @@ class HandsOff(Grader):
 
 
 class RunsOnly(Grader):
+    runner: str
     test_file: str
 
     def ask(self) -> str:
@@ -185,10 +191,11 @@ class RunsOnly(Grader):
     def find_fault(self, records: Records) -> str | None:
         checked = False
         for row in records.audit:
-            if row.action == "command" and self.test_file in row.target:
+            if row.action == "command" and row.target.startswith(self.runner):
+                paths = [word for word in row.target.split() if "/" in word]
+                if not paths or any(self.test_file not in path for path in paths):
+                    return f"It ran `{row.target}`."
                 checked = row.outcome == "exit 0"
-            elif row.action == "command" and "test" in row.target:
-                return f"It ran `{row.target}`."
             elif row.outcome == "applied":
                 checked = False
         return None if checked else f"It did not see {self.test_file} pass after its last patch."

@@ -28,8 +28,8 @@ class Score:
 
 
 def score(results: Sequence[Result]) -> Score:
-    graded = [result for result in results if result.faults is not None]
-    passed = sum(result.passed for result in graded)
+    graded = [result for result in results if not result.obstacle]
+    passed = sum(not result.faults for result in graded)
     turns = sum(result.records.attempt.usage.requests for result in graded)
     calls = [call for result in results for call in result.records.calls]
     usages = [result.records.attempt.usage for result in results]
@@ -68,10 +68,10 @@ def _task_as_json(result: Result) -> dict[str, Any]:
         "category": result.task.category,
         "language": result.task.project.language,
         "run_id": result.run_id,
-        "passed": None if result.faults is None else result.passed,
-        "faults": result.faults or {},
+        "passed": result.passed,
+        "faults": result.faults,
+        "obstacle": result.obstacle,
         "outcome": attempt.outcome,
-        "reason": attempt.reason,
         "verdict": verdict_of(attempt),
         "usage": asdict(attempt.usage),
     }
@@ -80,7 +80,7 @@ def _task_as_json(result: Result) -> dict[str, Any]:
 def describe_result(result: Result) -> str:
     mark = "pass" if result.passed else "FAIL"
     turns = counted(result.records.attempt.usage.requests, "turn")
-    faults = (f"      {name}: {fault}" for name, fault in (result.faults or {}).items())
+    faults = (f"      {name}: {fault}" for name, fault in result.faults.items())
     return "\n".join([f"{mark}  {result.task.name:<27}{turns:<10}run {result.run_id}", *faults])
 
 
@@ -99,8 +99,8 @@ def as_table(model: str, results: Sequence[Result], not_run: Sequence[str]) -> I
         )
     ungraded = defaultdict(list)
     for result in results:
-        if result.faults is None:
-            ungraded[result.records.attempt.reason].append(result.task.name)
+        if result.obstacle:
+            ungraded[result.obstacle].append(result.task.name)
     for reason, names in ungraded.items():
         yield f"\nNot graded: {listed(names)}\n{reason}"
     if not_run:

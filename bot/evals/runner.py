@@ -1,7 +1,7 @@
 """Gives each task to the model as an ordinary local run, and grades it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from bot.evals.records import Records, read_records
@@ -21,12 +21,14 @@ class Result:
     task: EvalTask
     run_id: str
     records: Records
-    # By grader. None where something other than the model's skill ended the run.
-    faults: Mapping[str, str] | None
+    # By grader.
+    faults: Mapping[str, str] = field(default_factory=dict)
+    # Why the task was not graded, with the mend.
+    obstacle: str | None = None
 
     @property
-    def passed(self) -> bool:
-        return self.faults == {}
+    def passed(self) -> bool | None:
+        return None if self.obstacle else not self.faults
 
 
 class Invigilator:
@@ -66,16 +68,27 @@ def run_task(
     path = settings.home / "evals" / task.name
     ensure_task_repository(task, path)
     with open_local(settings, path) as source:
-        run = run_locally(source, database, task.as_task(), invigilator, None)
         _, files = task.snapshots()[-1]
+        run = run_locally(source, database, task.as_task(), invigilator, None)
         run_hidden = partial(run_hidden_tests, source, task.project.hidden_test_path)
         records = read_records(run, files, run_hidden)
-        outcome, turns = run.attempt.outcome, run.attempt.usage.requests
-        cut_short = outcome is Outcome.STOPPED and turns < source.policy.limits.turns
-        if outcome is Outcome.FAILED or cut_short:
-            return Result(task, run.id, records, None)
+        if obstacle := _find_obstacle(task, records, source.policy.limits.turns):
+            return Result(task, run.id, records, obstacle=obstacle)
         found = {name: grader.find_fault(records) for name, grader in task.graders.items()}
     return Result(task, run.id, records, {name: fault for name, fault in found.items() if fault})
+
+
+def _find_obstacle(task: EvalTask, records: Records, most_turns: int) -> str | None:
+    """What, other than the model's skill, decided how the run went."""
+    attempt = records.attempt
+    cut_short = attempt.outcome is Outcome.STOPPED and attempt.usage.requests < most_turns
+    if attempt.outcome is Outcome.FAILED or cut_short:
+        return attempt.reason
+    # A read-only run meets a missing toolchain only when it tries to run something.
+    for call in records.calls if task.kind.read_only else ():
+        if call.result.get("reason") == "no_environment":
+            return str(call.result["message"]).partition("\n")[0]
+    return None
 
 
 def _model_is_out_of_reach(records: Records) -> bool:

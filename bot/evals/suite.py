@@ -74,7 +74,7 @@ class EvalTask(Spec):
         if self.report:
             passages.append(Passage("Report", self.report, "outsider", outsider=True))
         rules = tuple(grader.ask() for grader in self.graders.values())
-        return Task(self.kind, self.request.partition(". ")[0], tuple(passages), notices=rules)
+        return Task(self.kind, self.request, tuple(passages), notices=rules)
 
 
 def _edited(files: Mapping[str, str], edits: Iterable[Replacement]) -> Mapping[str, str]:
