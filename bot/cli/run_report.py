@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from bot.cli.terminal import one_line, show, show_diff, show_handoff, timestamp
-from workers.attempt.agent.transcript import describe_turn
+from workers.attempt.agent.transcript import Step, describe_turn
 from workers.domain.attempt import Usage
 from workers.domain.handoff import build_handoff
 from workers.domain.wording import describe_usage
@@ -31,7 +31,7 @@ def read_report(database: Database, run: Run) -> Report:
     with database.read() as session:
         records, tasks = read_run_records(session, run), tasks_of(session, run)
         approval = records.approval or local_approval(session, run)
-        turns = [describe_turn(turn.messages) for turn in turns_of(session, run.id)]
+        steps = [s for turn in turns_of(session, run.id) for s in describe_turn(turn.messages)]
     attempt, publication = run.attempt, run.publication
     withheld = publication.withheld if publication else None
     return {
@@ -48,7 +48,7 @@ def read_report(database: Database, run: Run) -> Report:
         "verdict": run.verdict,
         "task": [asdict(passage) for task in tasks for passage in task.passages],
         "failure": run.task.failure.excerpt if run.task.failure else None,
-        "turns": [[asdict(step) for step in turn] for turn in turns if turn],
+        "turns": _by_reply(steps),
         "patch": patch_of(run),
         "offered_patch": attempt.offered_patch if attempt else "",
         "waiting": [_request(records.question)] if records.question else [],
@@ -59,6 +59,16 @@ def read_report(database: Database, run: Run) -> Report:
         "usage": asdict(records.usage),
         "audit": [audit_entry(row) for row in read_audit(database, AuditFilter(run_id=run.id))],
     }
+
+
+def _by_reply(steps: list[Step]) -> list[list[Report]]:
+    """Results are saved one by one, but belong with the reply that asked for them."""
+    turns: list[list[Report]] = []
+    for step in steps:
+        if not turns or (step.kind != "result" and turns[-1][-1]["kind"] == "result"):
+            turns.append([])
+        turns[-1].append(asdict(step))
+    return turns
 
 
 def _request(question: Question) -> Report:

@@ -49,6 +49,7 @@ def test_every_fault_is_reported_with_its_mend(drafthand, github, model, environ
         DRAFTHAND_DATABASE_URL=f"sqlite:///{tmp_path}/absent/drafthand.db",
         DRAFTHAND_BROKER_URL=f"redis://:hunter22@127.0.0.1:{free_port()}/0",
         DRAFTHAND_SANDBOX="none",
+        DRAFTHAND_OWNER="acme",
     )
 
     ended = drafthand("doctor", "--json")
@@ -56,6 +57,7 @@ def test_every_fault_is_reported_with_its_mend(drafthand, github, model, environ
     assert (ended.code, ended.json["ready"]) == (1, False)
     assert "hunter22" not in ended.out
     for name, (status, mend) in {
+        "settings": ("warning", "Did you mean DRAFTHAND_OWNERS?"),
         "permissions": ("failed", "lacks contents: write"),
         "events": ("failed", "not told of issues"),
         "installations": ("failed", "Unsuspend it at"),

@@ -160,6 +160,7 @@ def test_checks_that_cannot_run_stop_it_before_the_model_unless_anyway(fix, mode
         ([], {"OPENAI_API_KEY": "", "DRAFTHAND_MODEL": "anthropic:x"}, {}, "ANTHROPIC_API_KEY"),
         ([], {}, {shop.POLICY: "limits:\n  trns: 3\n"}, "line 2: `limits.trns` is not a known"),
         (["--task", " \n"], {}, {}, "The task is empty"),
+        ([], {"DRAFTHAND_DATABASE_URL": "postgresql://host:port/x"}, {}, "DRAFTHAND_DATABASE_URL"),
         (["--log", "absent.log"], {}, {}, "Check --log"),
         (["--read-only", "--apply"], {}, {}, "Leave one of them out"),
         (["--thread", " "], {}, {}, "Give --thread a name"),

@@ -50,6 +50,8 @@ def test_one_run_is_shown_in_full_and_its_patch_byte_for_byte(drafthand, fix, mo
     for part in ("== Task", "call read_file", "+größer", "== Handoff", "3 requests", "patch.apply"):
         assert part in text
     assert "\x1b" not in text
+    turns = drafthand("show", run_id, "--json").json["turns"]
+    assert [turn[-1]["name"] for turn in turns] == ["read_file", "apply_patch", "finish"]
     git(repo, "apply", stdin=drafthand("show", run_id, "--patch").out.encode())
     assert (repo / "notes/résumé.txt").read_bytes() == "größer\r\nsecond".encode()
     assert drafthand("runs", "--repo", repo).out.startswith(run_id)

@@ -78,7 +78,7 @@ def open_database(url: str) -> Database:
     try:
         engine = create_database_engine(url)
         ensure_schema(engine)
-    except ArgumentError as error:
+    except (ArgumentError, ValueError) as error:
         raise UserError(f"The database's address cannot be read. {_MEND}") from error
     except DBAPIError as error:
         cause = str(error.orig).strip().splitlines()[0]

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from workers.domain.errors import UserError
+
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer
 
@@ -29,8 +31,13 @@ def exporting_traces() -> Iterator[None]:
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
     resource = Resource.create({"service.name": "drafthand"}).merge(OTELResourceDetector().detect())
-    provider = TracerProvider(resource=resource, shutdown_on_exit=False)
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    try:
+        provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    except ValueError as error:
+        raise UserError(
+            f"An OTEL_ variable is not valid ({error}). Correct or unset it."
+        ) from error
     _tracer = provider.get_tracer("drafthand")
     try:
         yield

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from workers.domain.errors import UserError
+from workers.domain.errors import RefusedError, UserError
 from workers.github.app import GitHubApp
 from workers.settings import Settings, load_settings
 
@@ -33,6 +33,11 @@ class Examination:
         app = GitHubApp(settings)
         try:
             app.profile  # noqa: B018
+        except RefusedError as error:
+            raise UserError(
+                f"GitHub knows no App {app.id} ({error}). Check DRAFTHAND_APP_ID and "
+                "DRAFTHAND_GITHUB_API_URL."
+            ) from error
         except ValueError as error:
             raise UserError(
                 f"{settings.github_api_url} does not answer as GitHub's API does. Correct "

@@ -1,7 +1,9 @@
 """Checks all that the bot needs, and reports each part whatever became of the others."""
 
 import asyncio
+import difflib
 import json
+import os
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -14,6 +16,7 @@ from bot.cli.checkup.examination import CautionError, Examination, SkippedError
 from bot.cli.terminal import show
 from workers.attempt.sandbox.choice import choose_sandbox
 from workers.domain.errors import RefusedError, TransientError, UserError
+from workers.settings import PREFIX, Settings
 from workers.store.database import open_database
 
 _COLOURS = {"ok": "green", "warning": "yellow", "skipped": "yellow", "failed": "red"}
@@ -27,7 +30,17 @@ class Finding:
 
 
 def _check_settings(exam: Examination) -> str:
-    return f"Read from the environment and {exam.settings.home / '.env'}."
+    file = exam.settings.home / ".env"
+    known = [name.upper() for name in Settings.model_fields]
+    given = [name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)]
+    mends = [
+        f"{PREFIX}{name} is ignored. Did you mean {PREFIX}{nearest}?"
+        for name in sorted(set(given) - set(known))
+        for nearest in difflib.get_close_matches(name, known, n=1, cutoff=0)
+    ]
+    if mends:
+        raise CautionError(" ".join(mends))
+    return f"Read from the environment and {file}."
 
 
 def _check_model(exam: Examination) -> str:
@@ -114,7 +127,5 @@ def _examine(name: str, exam: Examination) -> Finding:
     except UserError as error:
         return Finding(name, "failed", str(error))
     except (RefusedError, TransientError) as error:
-        mend = "Check DRAFTHAND_APP_ID, DRAFTHAND_GITHUB_API_URL and the network."
-        return Finding(
-            name, "failed", f"{error}." if "Check " in str(error) else f"{error}. {mend}"
-        )
+        mend = "Check that DRAFTHAND_GITHUB_API_URL is right and can be reached."
+        return Finding(name, "failed", f"{error}. {mend}")

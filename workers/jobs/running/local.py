@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from workers.attempt.run import abandoned_attempt
 from workers.attempt.workspace.git import GitError
 from workers.domain.approvals import Answer, Approval, ApprovalRequest, Decision, Parked
 from workers.domain.attempt import Attempt, Outcome
@@ -83,6 +84,11 @@ def run_locally(
             with span("local.run", {"drafthand.run": run.id}):
                 while isinstance(result := driver.attempt(run.task, source.workspace), Parked):
                     _put_to_operator(database, auditor, run, operator, result.request)
+        except GitError:
+            # A terminal's Ctrl-C reaches git too.
+            if (reason := operator.stop_reason()) is None:
+                raise
+            result = abandoned_attempt(source.workspace, journal.usage(), reason)
         except UserError as error:
             head, usage = source.repository.head, journal.usage()
             result = Attempt(Outcome.FAILED, head, "", reason=str(error), usage=usage)
