@@ -13,8 +13,6 @@ from workers.attempt.sandbox.folders import remove_tree
 from workers.settings import DAY_SECONDS, Settings
 
 _DISCARDED = "discarded-"
-# Measuring reads every cache, so it is not done more often than this.
-_MEASURE_SECONDS = 600
 _KIB_PER_GB = 1e9 / 1024
 
 
@@ -63,13 +61,16 @@ def repository_folders(settings: Settings) -> list[Path]:
     return list(settings.home.glob("tenants/*/[0-9]*"))
 
 
-def sweep_home(settings: Settings) -> None:
-    """Remove what dead processes left, then mirrors and caches that are too old or too many."""
+def sweep_home(settings: Settings, measure_every_seconds: float) -> None:
+    """Remove what dead processes left, then mirrors and caches that are too old or too many.
+
+    Measuring them can take seconds, so it is done only every so often.
+    """
     home = settings.home
     for leftover in [*home.glob("scratch/*"), *home.glob(f"tenants/*/{_DISCARDED}*")]:
         discard(leftover)
     stamp = home / "measured"
-    if time.time() - _changed_at(stamp) >= _MEASURE_SECONDS:
+    if time.time() - _changed_at(stamp) >= measure_every_seconds:
         stamp.touch()
         _evict(settings)
 

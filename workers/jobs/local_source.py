@@ -18,7 +18,7 @@ from workers.domain.policy import Policy
 from workers.domain.policy_file import read_policy
 from workers.jobs.disk import in_use, sweep_home
 from workers.jobs.hosting import build_host, cache_in, scratch_folder
-from workers.settings import Settings
+from workers.settings import DAY_SECONDS, Settings
 
 LOCAL_TENANT = 0
 
@@ -60,7 +60,7 @@ def _open(settings: Settings, repository: LocalRepository) -> Iterator[LocalSour
         closing(repository.mirror(folder / "mirror")) as mirror,
         scratch_folder(settings) as scratch,
     ):
-        sweep_home(settings)
+        sweep_home(settings, DAY_SECONDS)
         policy = read_policy(partial(mirror.read, repository.head), settings.ceilings)
         with closing(
             Workspace(mirror, repository.head, PathRules(policy.paths), scratch)

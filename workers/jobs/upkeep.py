@@ -14,6 +14,7 @@ from workers.store.records import LogCursor, Repository
 from workers.store.retention import prune_some
 
 _BREATH_SECONDS = 0.05
+_MEASURE_SECONDS = 600
 
 
 def begin_recurring_jobs(services: Services) -> None:
@@ -47,4 +48,4 @@ def tend_disk(services: Services) -> None:
     for folder in set(folders) - {settings.repository_folder(*ids) for ids in known}:
         discard(folder)
     close_killed_runs(settings, services.database)
-    sweep_home(settings)
+    sweep_home(settings, _MEASURE_SECONDS)

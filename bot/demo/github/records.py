@@ -242,6 +242,7 @@ class Repository(Record):
     jobs: dict[int, RanJob] = field(default_factory=dict)
     rules: list[Rule] = field(default_factory=list)
     merge_methods: tuple[MergeMethod, ...] = ("merge", "squash", "rebase")
+    size_kb: int = 0
     offers_drafts: bool = True
     signs_api_commits: bool = True
     refuses_merged_workflows: bool = False

@@ -24,7 +24,7 @@ _REPOSITORY_LINKS = """
     stargazers statuses subscribers subscription tags teams trees
 """
 _REPOSITORY_COUNTS = """
-    forks forks_count network_count open_issues open_issues_count size stargazers_count
+    forks forks_count network_count open_issues open_issues_count stargazers_count
     subscribers_count watchers watchers_count
 """
 _REPOSITORY_UNUSED: Json = {
@@ -136,6 +136,7 @@ def repository_json(repository: Repository) -> Json:
         "owner": user_json(repository.site, repository.owner),
         "default_branch": repository.default_branch,
         "fork": repository.parent is not None,
+        "size": repository.size_kb,
         "visibility": "private" if repository.private else "public",
         "url": repository.api_url,
         "html_url": repository.html_url,
