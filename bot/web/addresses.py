@@ -1,5 +1,6 @@
-"""The paths of this server that the App's registration names."""
+"""The paths of this server that the App's registration or a printed link names."""
 
 WEBHOOK_PATH = "/webhook"
 CALLBACK_PATH = "/auth/callback"
 RUNS_PATH = "/runs"
+SETUP_PATH = "/setup"

@@ -10,6 +10,7 @@ import uvicorn
 from fastapi import APIRouter
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from bot.web.addresses import SETUP_PATH
 from bot.web.app import create_app, create_waiting_app, pages_off
 from bot.web.configuration import Role, check_configuration
 from bot.web.setup.env_file import EnvFile
@@ -129,7 +130,7 @@ def _invite(progress: ProgressFile, role: Role, host: str, port: int) -> None:
     # Printed, not logged: logs hold no secret.
     print(
         "drafthand is not set up yet. Open this link, which works once:\n\n"
-        f"    http://{address}/setup?token={progress.ensure_link_token()}\n",
+        f"    http://{address}{SETUP_PATH}?token={progress.ensure_link_token()}\n",
         flush=True,
     )
 

@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import re
 import subprocess
 from contextlib import ExitStack
@@ -13,9 +14,11 @@ from ruamel.yaml import YAML
 
 from bot.demo.github.server import StandInGitHub
 from bot.demo.model.server import ScriptedModel
-from bot.demo.model.steps import call, http_error
+from bot.demo.model.steps import call, http_error, raw
 from bot.demo.process import BotProcess, command_line, environment_with
 from bot.web.configuration import check_configuration
+from bot.web.setup.env_file import EnvFile
+from bot.web.setup.model_choice import ModelForm, keep_model
 from bot.web.setup.progress import ProgressFile
 from bot.web.setup.registration import AppForm, decide_addresses
 from workers.bundled import APP_MANIFEST
@@ -200,3 +203,25 @@ def test_an_organization_registers_under_its_own_settings():
     assert url == "https://github.com/organizations/acme/settings/apps/new?state=s"
     with pytest.raises(UserError, match="organization's name"):
         AppForm(organization="Acme Inc.").checked_organization()
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"name": " "}, "model's name"),
+        ({"key": ""}, "needs a key"),
+        ({"key": "k\u200bey"}, "Copy it again"),
+        ({"base_url": "localhost:8000"}, "not an address"),
+        ({"provider": "", "name": "nobody:x", "key": "", "base_url": ""}, "provider:name"),
+        ({}, "no usable reply"),
+    ],
+)
+def test_a_model_that_does_not_answer_is_not_kept(tmp_path, change, complaint):
+    os.environ["DRAFTHAND_HOME"] = str(tmp_path)
+    with ScriptedModel() as model:
+        model.will(raw("<html>Not a model</html>"))
+        form = {"provider": "anthropic", "name": "scripted", "key": "key", "base_url": model.url}
+        with pytest.raises(UserError, match=complaint):
+            keep_model(ModelForm(**form | change), EnvFile(tmp_path))
+    assert not (tmp_path / ".env").exists()
+    assert not {"DRAFTHAND_MODEL", "ANTHROPIC_API_KEY"} & os.environ.keys()

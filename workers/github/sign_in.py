@@ -45,7 +45,7 @@ class SignIn:
         url, accept = f"{self.web_url}/login/oauth/access_token", {"Accept": "application/json"}
         try:
             reply = self.api.request("POST", url, data=grant, headers=accept).json()
-        except RequestError:
+        except (RequestError, ValueError):
             raise TransientError(f"{self.web_url} did not answer the sign-in") from None
         # A refusal too comes with status 200.
         if "access_token" not in reply:

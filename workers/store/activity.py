@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
-from sqlalchemy import Integer, cast, func, literal_column, select
+from sqlalchemy import Integer, cast, func, select
 from sqlalchemy.orm import Session
 
 from workers.store.records import DailySpend, Run, Thread
@@ -52,8 +52,10 @@ def read_activity(session: Session, repository_ids: Collection[int], day_count: 
     # SQLite's cast cuts a fraction off, and it may have no floor(); PostgreSQL's cast rounds.
     is_sqlite = session.get_bind().dialect.name == "sqlite"
     day_number = cast(elapsed if is_sqlite else func.floor(elapsed), Integer)
-    by_day = select(day_number.label("day_number"), RESULT.label("result"), func.count())
-    grouped = by_day.where(*in_period).group_by(*map(literal_column, ("day_number", "result")))
+    # The offset keeps SQLite from merging the two queries, which would sort every patch along.
+    runs = select(day_number.label("day"), RESULT.label("result")).where(*in_period).offset(0)
+    day, result_of_run = runs.subquery().c
+    grouped = select(day, result_of_run, func.count()).group_by(day, result_of_run)
     results: list[Counter[str]] = [Counter() for _ in dates]
     for number, result, count in session.execute(grouped):
         # Another machine's clock may already be in tomorrow.

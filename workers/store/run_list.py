@@ -14,7 +14,14 @@ from workers.store.records import ModelCharge, Repository, Run, Thread
 
 PAGE_SIZE = 50
 NO_PATCH, RUNNING, WAITING = "no_patch", "running", "waiting"
-RESULTS = (*(verdict.value for verdict in reversed(Verdict)), NO_PATCH, RUNNING, WAITING)
+_BEST_FIRST = (
+    Verdict.PROVEN,
+    Verdict.NO_REGRESSION,
+    Verdict.TESTS_CHANGED,
+    Verdict.UNVERIFIED,
+    Verdict.FAILING,
+)
+RESULTS = (*(verdict.value for verdict in _BEST_FIRST), NO_PATCH, RUNNING, WAITING)
 
 # A verdict is about a patch, so a run that left none is not listed under one.
 # `commit` comes first, which spares most rows the reading of their patch.

@@ -58,7 +58,8 @@ def _is_the_models(step: Step) -> bool:
 
 def _event(step: Step, at: float, turn: int) -> Event:
     arguments = _as_object(step.text) if step.kind == "call" else {}
-    gist = " ".join((_gist(arguments) if step.kind == "call" else step.text[:1000]).split())
+    opening = step.text.strip().partition("\n")[0].lstrip("# ")
+    gist = " ".join((_gist(arguments) if step.kind == "call" else opening).split())
     return Event(
         at,
         step.kind,

@@ -2,10 +2,9 @@
 
 import asyncio
 import os
-import re
 from dataclasses import dataclass
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, HttpUrl, ValidationError
 
 from bot.web.setup.env_file import EnvFile
 from workers.domain.errors import UserError
@@ -69,13 +68,20 @@ def _decide_variables(form: ModelForm) -> dict[str, str]:
         if form.key or form.base_url:
             raise UserError("Put this provider's own variables in .env, and leave these empty.")
         return {f"{PREFIX}MODEL": form.name}
-    if form.base_url and not re.fullmatch(r"https?://[\w.\[\]:-]+(?:/\S*)?", form.base_url):
-        raise UserError("The base URL is not an address. Give one like http://localhost:8000/v1.")
     if not form.key.isascii():
         raise UserError("The key holds a character that no key has. Copy it again.")
     return {
         f"{PREFIX}MODEL": f"{form.provider}:{form.name.removeprefix(f'{form.provider}:')}",
-        provider.url_variable: form.base_url,
+        provider.url_variable: form.base_url and _checked_url(form.base_url),
         # An empty field keeps the key that the server already has.
         **({provider.key_variable: form.key} if form.key else {}),
     }
+
+
+def _checked_url(typed: str) -> str:
+    try:
+        HttpUrl(typed)
+    except ValidationError:
+        message = "The base URL is not an address. Give one like http://localhost:8000/v1."
+        raise UserError(message) from None
+    return typed

@@ -16,7 +16,7 @@ from workers.github.addresses import api_url_for, web_url_of
 from workers.github.manifest import fetch_new_app, read_manifest
 from workers.settings import PREFIX, Settings
 
-_ORIGIN = re.compile(r"https?://(?:[a-z0-9.-]{1,253}|\[[0-9a-f:]{2,39}\])(?::\d{1,5})?")
+_ORIGIN = re.compile(r"https?://[a-z0-9.-]{1,253}(?::[0-9]{1,5})?")
 _ORGANIZATION = re.compile(r"[\w-]{0,39}", re.ASCII)
 _PRIVATE_ENDINGS = (".localhost", ".local", ".internal")
 

@@ -4,11 +4,13 @@ import json
 import logging
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request
 from starlette.responses import RedirectResponse, Response
 
+from bot.web.addresses import SETUP_PATH
 from bot.web.rendering import PRIVATE, PageError, Renderer, serve_static
 from bot.web.setup.env_file import EnvFile
 from bot.web.setup.model_choice import PROVIDERS, ModelForm, keep_model, present_choice
@@ -20,7 +22,6 @@ from workers.github.addresses import web_url_of
 from workers.github.manifest import registration_url
 from workers.settings import Settings
 
-SETUP_PATH = "/setup"
 _RETURN_PATH = "/setup/registered"
 _COOKIE = "drafthand_setup"
 _NOT_ADMITTED = PageError(
@@ -62,7 +63,7 @@ class _Steps:
         with self._one_at_a_time:
             progress = self._progress.redeem(token)
         if progress is None:
-            return self._step(request, None, self._present_step)
+            return self._step(request, None, partial(self._present_step, request))
         response = RedirectResponse(SETUP_PATH, 303, PRIVATE)
         is_secure = request.url.scheme == "https"
         response.set_cookie(
@@ -93,10 +94,10 @@ class _Steps:
             # The rule holds for redirects too, and GitHub may lead on to a single sign-on.
             return self._renderer.page("setup_manifest", values, posts_to=f"{web_url} https:")
 
-        return self._step(request, form.state, lambda request, settings: offer(settings))
+        return self._step(request, form.state, offer)
 
     def receive_app(self, request: Request, code: str = "", state: str = "") -> Response:
-        def receive(request: Request, settings: Settings) -> Response:
+        def receive(settings: Settings) -> Response:
             if settings.app_id is None:
                 keep_new_app(code, self._env_file, self._progress)
             return RedirectResponse(SETUP_PATH, 303)
@@ -104,7 +105,7 @@ class _Steps:
         return self._step(request, state, receive)
 
     def choose_model(self, request: Request, form: Annotated[ModelForm, Form()]) -> Response:
-        def choose(request: Request, settings: Settings) -> Response:
+        def choose(settings: Settings) -> Response:
             if settings.app_id is None:
                 return RedirectResponse(SETUP_PATH, 303)
             install_url = self._progress.read().install_url
@@ -134,7 +135,7 @@ class _Steps:
         return self._renderer.page(name, values, 400 if error else 200)
 
     def _step(
-        self, request: Request, state: str | None, act: Callable[[Request, Settings], Response]
+        self, request: Request, state: str | None, act: Callable[[Settings], Response]
     ) -> Response:
         """`state` is None only for a request that changes nothing."""
         progress = self._progress.read()
@@ -143,7 +144,7 @@ class _Steps:
             return self._renderer.error(_NOT_ADMITTED)
         try:
             with self._one_at_a_time:
-                return act(request, self._env_file.reload())
+                return act(self._env_file.reload())
         except UserError as error:
             problem = PageError(400, "The set-up cannot go on", str(error))
             return self._renderer.error(problem, back=SETUP_PATH)
