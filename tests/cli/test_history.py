@@ -75,6 +75,7 @@ def test_runs_are_filtered_and_listed_past_one_page(drafthand, database):
     ]
     assert titles("--search", "bug 77", "--result", "Running") == ["Bug 77"]
     assert titles("--result", "proven") == []
+    assert drafthand("status", "--json").json["runs"]["queued"] == 120
     ambiguous = [drafthand("show", digit) for digit in "0123456789abcdef"]
     assert any("Several runs begin with" in ended.err for ended in ambiguous)
     assert drafthand("show", "%", "--json").json["error"].startswith("No run's id begins with")
