@@ -211,6 +211,7 @@ def test_f7_newly_broken_syntax_is_refused_with_the_place(holding, path, before,
         ("tsconfig.json", "{}", '{"a": "//", /* why */ "b": [1,],}'),
         ("a.yml", "a: 1\n", "a: !Ref b\n---\nc: 1\n"),
         ("tests/fixtures/broken.json", "", "{"),
+        ("tests/data/invalid/broken.toml", "", "a ="),
     ],
 )
 def test_f7_newer_or_already_broken_syntax_passes(holding, path, before, after):

@@ -10,7 +10,11 @@ from workers.attempt.workspace.rules import matches
 # Gives the place and the fault, or None.
 _Checker = Callable[[bytes], str | None]
 
-_MAY_BE_INVALID = ("fixtures/", "__fixtures__/", "testdata/", "templates/")
+# Parsers and linters are tested on files that are broken on purpose.
+_MAY_BE_INVALID = (
+    *("fixtures/", "__fixtures__/", "testdata/", "templates/"),
+    *("**/test*/**/data/", "**/test*/**/invalid*"),
+)
 _JSON_WITH_COMMENTS = (
     *("*.jsonc", "[tj]sconfig*.json", ".vscode/", "*devcontainer.json"),
     *(".eslintrc.json", "deno.json", "turbo.json"),
