@@ -11,6 +11,10 @@ def evidence_lines(proof: Proof) -> Iterator[str]:
     for comparison in proof.comparisons:
         if comparison.fixed:
             yield f"Failed without the fix, passes with it: {listed(comparison.fixed)}"
+    yield from tally_lines(proof)
+
+
+def tally_lines(proof: Proof) -> Iterator[str]:
     for comparison in proof.comparisons:
         check = comparison.check
         place = "" if check.folder == "." else f" in {check.folder}"

@@ -18,7 +18,7 @@ from workers.domain.wording import counted, listed
 MODEL_PREFIX = "Model: "
 
 _NEXT_BY_VERDICT = {
-    Verdict.FAILING: "Do not merge: mend the failures under known risks, or ask for another try.",
+    Verdict.FAILING: "Do not merge: mend the new failures, or ask the bot to continue.",
     Verdict.UNVERIFIED: "Get the checks running, or test the patch yourself, before you approve.",
     Verdict.TESTS_CHANGED: "Decide whether the changes to the tests and checks are right.",
     Verdict.PROVEN: "Review the diff and approve it.",
@@ -121,7 +121,7 @@ def _stale_state() -> Iterator[str]:
 def _state(attempt: Attempt) -> Iterator[str]:
     if attempt.changes:
         yield f"{verdict_of(attempt)}: {explain_verdict(attempt)}"
-    yield _describe_outcome(attempt)
+    yield describe_outcome(attempt)
     if attempt.fixers:
         yield f"Made by {listed([f'`{fixer}`' for fixer in attempt.fixers])}, with no model."
     if attempt.reproduced is not None:
@@ -129,10 +129,14 @@ def _state(attempt: Attempt) -> Iterator[str]:
         yield f"The failure that started this run {seen}."
 
 
-def _describe_outcome(attempt: Attempt) -> str:
+def describe_size(attempt: Attempt) -> str:
     added = sum(change.added_lines for change in attempt.changes)
     removed = sum(change.removed_lines for change in attempt.changes)
-    work = f"The patch changes {counted(len(attempt.changes), 'file')} (+{added} -{removed})."
+    return f"{counted(len(attempt.changes), 'file')} (+{added} -{removed})"
+
+
+def describe_outcome(attempt: Attempt) -> str:
+    work = f"The patch changes {describe_size(attempt)}."
     opening = {
         Outcome.DIAGNOSIS: "This was a read-only run. ",
         Outcome.STOPPED: "The run stopped early. ",
@@ -213,7 +217,7 @@ def _next_action(attempt: Attempt, ci: CiResult | None, *, approved: bool, stale
         return "Answer the model's question, then ask the bot to continue."
     if attempt.outcome is Outcome.STOPPED:
         review = "Review the work so far, or ask" if attempt.changes else "Ask"
-        return f"{review} the bot to continue; not done says why it stopped."
+        return f"{review} the bot to continue."
     if attempt.changes:
         return _NEXT_BY_VERDICT[verdict_of(attempt)]
     return _next_without_patch(attempt)

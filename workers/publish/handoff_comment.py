@@ -4,10 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from workers.domain.attempt import Attempt, Outcome
-from workers.domain.handoff import MODEL_PREFIX, ApprovalStatus, Handoff
+from workers.domain.evidence import tally_lines
+from workers.domain.handoff import (
+    MODEL_PREFIX,
+    ApprovalStatus,
+    Handoff,
+    describe_outcome,
+    describe_size,
+)
 from workers.domain.proof import Verdict
 from workers.domain.verdict import repeat_commands
-from workers.domain.wording import counted, describe_usage
+from workers.domain.wording import describe_usage
 from workers.publish.text import (
     code,
     defused,
@@ -64,6 +71,7 @@ class HandoffView:
     # The patch is on no branch, so the comment is the only place to get it.
     shows_patch: bool = False
     run_url: str | None = None
+    is_waiting: bool = False
 
 
 def render_handoff(view: HandoffView) -> str:
@@ -76,12 +84,15 @@ def render_handoff(view: HandoffView) -> str:
 
 
 def headline(view: HandoffView) -> str:
-    if view.attempt.changes:
-        approved = view.handoff.approval_status is ApprovalStatus.APPROVED_BY_HUMAN
-        return _HEADLINES[view.verdict] + (" · approved" if approved else "")
-    if view.attempt.account.question:
-        return "❓ A question"
-    return _HEADLINES_WITHOUT_PATCH.get(view.attempt.outcome, "No change")
+    attempt = view.attempt
+    if view.is_waiting:
+        return "✋ Waiting for an answer" + (f" · `{view.verdict}`" if attempt.proof else "")
+    if not attempt.changes:
+        by_outcome = _HEADLINES_WITHOUT_PATCH.get(attempt.outcome, "No change")
+        return "❓ A question" if attempt.account.question else by_outcome
+    if view.handoff.approval_status is ApprovalStatus.APPROVED_BY_HUMAN:
+        return f"{_HEADLINES[view.verdict]} · approved"
+    return _HEADLINES[view.verdict] + ("" if attempt.outcome is Outcome.PATCH else " · unfinished")
 
 
 def _cut(handoff: Handoff, room: Room) -> Handoff:
@@ -96,7 +107,11 @@ def _cut(handoff: Handoff, room: Room) -> Handoff:
 
 def _render(view: HandoffView, handoff: Handoff, room: Room) -> str:
     attempt = view.attempt
-    state = [item for item in handoff.current_state if not item.startswith(MODEL_PREFIX)]
+    # The headline and the fold's title say what the outcome's sentence does.
+    state = [
+        item for item in _by_harness(handoff.current_state) if item != describe_outcome(attempt)
+    ]
+    tallies = set(tally_lines(attempt.proof)) if attempt.proof and attempt.changes else set()
     lead = " ".join(state).removeprefix(f"{view.verdict}: ")
     not_done = [item for item in handoff.not_done if item != handoff.next_action]
     return paragraphs(
@@ -106,13 +121,13 @@ def _render(view: HandoffView, handoff: Handoff, room: Room) -> str:
         f"**Next:** {line(handoff.next_action)}",
         _section("Risks", _by_harness(handoff.known_risks)),
         _section("Not done", _by_harness(not_done)),
-        _section("Evidence", handoff.verified_evidence),
+        _section("Evidence", [item for item in handoff.verified_evidence if item not in tallies]),
         _section("Skipped checks", handoff.skipped_checks),
         _model_words(handoff, whole=not attempt.changes),
         _block("The end of the log", defused((attempt.log or "")[-room.block_characters :]), ""),
         _diff("The patch, for git apply", attempt.patch if view.shows_patch else "", view, room),
         _diff("A change under .github/, for you to apply", attempt.offered_patch, view, room),
-        _details(attempt, handoff, room),
+        _details(attempt, handoff, tallies, room),
         folded("Handoff as JSON", fenced_json(handoff.as_json())),
         f"<sub>{_footer(view)}</sub>",
     )
@@ -166,16 +181,17 @@ def _diff(title: str, patch: str, view: HandoffView, room: Room) -> str | None:
     return _block(title, patch, "diff")
 
 
-def _details(attempt: Attempt, handoff: Handoff, room: Room) -> str | None:
+def _details(attempt: Attempt, handoff: Handoff, tallies: set[str], room: Room) -> str | None:
     if not attempt.changes:
         return None
     files = "\n".join(f"- {code(path)}" for path in handoff.changed_files)
     commands = shortened("\n".join(repeat_commands(attempt)), room.block_characters)
-    repeat = f"To repeat the proof, on this tree and on `{attempt.base[:12]}`:\n"
-    title = counted(len(attempt.changes), "changed file") + (
-        ", and how to repeat the proof" * bool(commands)
-    )
-    return folded(title, paragraphs(files, commands and repeat + fenced(commands, "sh")))
+    if not commands:
+        return folded(describe_size(attempt), files)
+    results = _bullets([item for item in handoff.verified_evidence if item in tallies])
+    repeat = f"To repeat the proof, run on this tree and on `{attempt.base[:12]}`:"
+    details = paragraphs(files, results and f"Checks:\n{results}", repeat, fenced(commands, "sh"))
+    return folded(f"{describe_size(attempt)}, the checks, and how to repeat them", details)
 
 
 def _footer(view: HandoffView) -> str:

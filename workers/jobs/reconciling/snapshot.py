@@ -82,7 +82,9 @@ class Snapshot:
             return None
         handoff = build_handoff(attempt, state=history_of(run), blocked=blocked)
         verdict, url, ended = verdict_of(attempt), self.run_url(run.id), bool(run.publication)
-        return HandoffView(handoff, attempt, verdict, run.id, shows_patch=ended, run_url=url)
+        return HandoffView(
+            handoff, attempt, verdict, run.id, shows_patch=ended, run_url=url, is_waiting=not ended
+        )
 
 
 def history_of(run: Run) -> list[str]:

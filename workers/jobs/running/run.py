@@ -64,7 +64,9 @@ def _attempt(active: ActiveRun) -> Attempt | Parked:
     run = active.run
     result = active.attempt(run.task, footing, workspace)
     if isinstance(result, Parked):
-        interim = abandoned_attempt(workspace, active.journal.usage(), "It waits for an answer.")
+        so_far = abandoned_attempt(workspace, active.journal.usage(), "")
+        outcome = Outcome.PATCH if so_far.changes else Outcome.NO_CHANGE
+        interim = replace(so_far, outcome=outcome, reason=None)
         active.save(interim=_as_recorded(active, interim))
         return result
     attempt = _as_recorded(active, result)
