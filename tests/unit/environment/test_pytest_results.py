@@ -113,7 +113,7 @@ def test_results_come_through_make_and_a_launcher(prepare):
 
 
 def test_tox_in_the_policy_runs_its_commands_in_the_one_environment(prepare):
-    files = TWO_FILES | {"tox.ini": "[testenv]\ndeps = pytest\ncommands = pytest {posargs}\n"}
+    files = TWO_FILES | {"tox.ini": "[testenv]\ncommands = pytest {posargs}\n"}
     result = prepare(files, checks={"test": "tox -e py"}).check()
     assert (len(result.tests), result.command.exit_code) == (3, 1)
 

@@ -62,37 +62,36 @@ class PythonProject:
 
     @cached_property
     def key(self) -> str:
-        recipe, files = self.recipe, self.recipe.packages[0].files
-        # What the policy's own commands read cannot be told, so every manifest counts.
-        named = [word for command in recipe.commands or () for word in command.argv]
-        read = [
-            path for path in (*recipe.manifests, *named) if not path.endswith((".toml", ".cfg"))
-        ]
-        groups = [package.groups for package in recipe.packages]
+        recipe = self.recipe
         return digest(
             [package.identity for package in recipe.packages],
             [recipe.required, recipe.wanted, recipe.secondary, recipe.extras, recipe.pins],
-            [recipe.commands, dict(files.blobs(read)), groups]
-            if recipe.commands
-            else recipe.commands,
+            self._stated_inputs() if recipe.commands else recipe.commands,
             [recipe.test_roots, recipe.python_hints, own_interpreter(), _layout_digest()],
         )
+
+    def _stated_inputs(self) -> object:
+        """What the policy's own commands read cannot be told, so every manifest counts."""
+        recipe = self.recipe
+        named = [word for command in recipe.commands or () for word in command.argv]
+        # Each package's identity holds the parts of these that matter.
+        paths = [p for p in (*recipe.manifests, *named) if not p.endswith((".toml", ".cfg"))]
+        groups = [package.groups for package in recipe.packages]
+        return recipe.commands, recipe.packages[0].files.blobs(paths), groups
 
     @property
     def setup(self) -> tuple[str, ...]:
         recipe = self.recipe
         if recipe.commands is not None:
             return tuple(with_folder(command.folder, command.line) for command in recipe.commands)
-        words = [
-            w
-            for p in recipe.packages
-            if p.is_buildable
-            for w in ("-e", f"./{p.folder}".removesuffix("/."))
-        ]
+        folders = [package.folder for package in recipe.packages if package.is_buildable]
         others = list(dict.fromkeys([*recipe.required, *recipe.wanted, *recipe.secondary]))
-        line = Command(("uv", "pip", "install", *words, *others[:_SHOWN_REQUIREMENTS])).line
+        if not folders and not others:
+            return ()
+        editable = [word for folder in folders for word in ("-e", folder)]
+        line = Command(("uv", "pip", "install", *editable, *others[:_SHOWN_REQUIREMENTS])).line
         more = len(others) - _SHOWN_REQUIREMENTS
-        return (line + (f" (and {more} more)" if more > 0 else ""),) if words or others else ()
+        return (f"{line} (and {more} more)" if more > 0 else line,)
 
     async def install(self, bench: Bench, home: Path) -> None:
         await install(self.recipe, bench, home)
