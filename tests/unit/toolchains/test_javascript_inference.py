@@ -19,6 +19,7 @@ def package(folder=".", **scripts):
     ("scripts", "expected"),
     [
         ({"test": "cross-env TZ=UTC nyc -r text mocha -R dot -b"}, "TZ=UTC mocha"),
+        ({"test": "date && jest --coverage=false"}, "jest --no-coverage"),
         ({"test": "vitest --coverage --watch"}, "vitest run"),
         ({"test": "npm run unit -- --runInBand", "unit": "npx jest@29"}, "jest --runInBand"),
         (
@@ -76,6 +77,20 @@ def test_a_workspace_runs_each_members_tests(checks_of, script):
     files = {"package.json": json.dumps(root)} | package("packages/old", test="ava")
     files |= package("packages/a", test="jest") | package("packages/b", test="mocha")
     assert checks_of(files) == {"test": "sh -c 'cd packages/a && jest && cd ../b && mocha'"}
+
+
+def test_a_workspace_is_linted_in_each_member(checks_of):
+    root = {"workspaces": ["*"], "scripts": {"lint": "npm run lint --workspaces"}}
+    files = package("a", lint="eslint .") | package("b", lint="eslint --fix .")
+    checks = checks_of(files | {"package.json": json.dumps(root)})
+    assert checks == {"eslint": "sh -c 'cd a && eslint . && cd ../b && eslint .'"}
+
+
+def test_a_job_that_tests_a_packed_copy_lends_no_variables(plan_of):
+    steps = "      - run: yarn add ./package.tgz\n      - run: DIST=1 yarn test\n"
+    workflow = {".github/workflows/ci.yml": f"on: push\njobs:\n  a:\n    steps:\n{steps}"}
+    plan = plan_of(package(test="jest") | workflow)
+    assert (plan.checks[0].command, plan.env) == ("jest", {})
 
 
 def test_c5_the_only_package_may_lie_deep(plan_of):

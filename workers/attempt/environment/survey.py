@@ -1,5 +1,6 @@
 """Finds the tools that a repository runs, looking through its wrappers."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from workers.domain.results import CheckKind
 
 _DEEPEST_WRAPPER = 6
 _MOST_COMMANDS = 2000
+_INSTALLS_PACKED_COPY = re.compile(r"(\S+=\S* )*(p?npm|yarn) (add|i|install) .*\.tgz\b")
 _SHELLS = ("sh", "bash")
 _MAKE_TARGETS = ("test", "tests", "check", "lint", "typecheck")
 
@@ -96,6 +98,9 @@ class Survey:
     def _sight(self, routine: Routine) -> Iterator[Sighting]:
         commands = self.opened(routine.commands)
         for index, command in enumerate(commands):
+            if _INSTALLS_PACKED_COPY.match(command.line):
+                # From here on, the job tests that copy and not the tree.
+                return
             if command.folder in self.files.folders and (
                 tool := self.recognise(replace(command, env={}))
             ):

@@ -1,14 +1,14 @@
 """The worker's Node.js."""
 
 import json
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from workers.attempt.environment.bench import Kit, in_place
 from workers.attempt.environment.files import table
+from workers.attempt.environment.javascript.modules import read_module_file
 from workers.attempt.environment.javascript.packages import Package
-from workers.attempt.environment.toolchain import ask, find_program, version_in
+from workers.attempt.environment.toolchain import ask, find_program, parse_json, version_in
 from workers.attempt.sandbox.filesystem import installation_of
 
 MEND = "Install Node.js with npm on the worker, first on the PATH that drafthand starts with."
@@ -49,8 +49,22 @@ class Node:
             str(runtime.get("version", "")),
             *(root.files.text(root.path(name)) for name in (".nvmrc", ".node-version")),
         ]
-        oldest = max(min(map(version_in, re.split(r"\|\|", text))) for text in ranges)
+        return self._lacks("This repository", ranges)
+
+    def shortfalls_of_dependencies(self, root: Package, home: Path) -> dict[str, str]:
+        """By the folder of each dependency that asks for a later Node."""
+        found = {}
+        for name in root.dependencies:
+            folder = f"node_modules/{name}/"
+            manifest = parse_json(read_module_file(home, root.path(f"{folder}package.json")))
+            wanted = str(table(manifest, "engines").get("node", ""))
+            if lack := self._lacks(f"The dependency {name}", [wanted]):
+                found[folder] = lack
+        return found
+
+    def _lacks(self, asker: str, ranges: list[str]) -> str | None:
+        oldest = max(min(map(version_in, text.split("||"))) for text in ranges)
         if oldest <= self.version:
             return None
         wanted, present = (".".join(map(str, version)) for version in (oldest, self.version))
-        return f"This repository asks for Node.js {wanted}, and the worker has {present}. {MEND}"
+        return f"{asker} asks for Node.js {wanted}, and the worker has {present}. {MEND}"

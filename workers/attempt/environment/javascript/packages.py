@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from workers.attempt.environment.files import Files, is_within, join, parse_yaml, strings, table
+from workers.attempt.environment.files import Files, join, parse_yaml, strings, table
 from workers.attempt.environment.toolchain import parse_json
 
 _DEPENDENCY_FIELDS = ("peerDependencies", "optionalDependencies", "devDependencies", "dependencies")
@@ -52,25 +52,13 @@ class Package:
             *strings(table(stated).get("packages", stated)),
             *strings(parse_yaml(self.files.text(self.path("pnpm-workspace.yaml"))).get("packages")),
         ]
-        folders = [
-            posixpath.dirname(path)
-            for path in (self.files.under(self.folder) if patterns else ())
-            if path.endswith("/package.json") and "node_modules/" not in path
-        ]
-        return _in_order(
-            [
-                Package(self.files, folder)
-                for folder in folders
-                if folder != self.folder
-                and is_selected(patterns, posixpath.relpath(f"/{folder}", f"/{self.folder}"))
-            ]
-        )
+        return _members(self, tuple(patterns)) if patterns else []
 
     @cached_property
     def root(self) -> "Package":
         """The root of the workspace that holds this package, or else itself."""
         folder = self.folder
-        while folder not in (".", "/"):
+        while folder.strip("./"):
             folder = posixpath.dirname(folder) or "."
             outer = Package(self.files, folder)
             if any(member.folder == self.folder for member in outer.members):
@@ -90,9 +78,7 @@ class Package:
 
 def package_at(files: Files, folder: str) -> Package:
     """The package that a command run in this folder belongs to."""
-    while is_within(folder, ".") and folder not in (".", "/"):
-        if files.exists(join(folder, "package.json")):
-            break
+    while folder.strip("./") and not files.exists(join(folder, "package.json")):
         folder = posixpath.dirname(folder) or "."
     return Package(files, folder)
 
@@ -114,6 +100,19 @@ def _expression(glob: str) -> str:
 
 def _texts(manifest: dict[str, Any], field: str) -> dict[str, str]:
     return {name: text for name, text in table(manifest, field).items() if isinstance(text, str)}
+
+
+# Each of a workspace's packages asks for its root's members.
+@lru_cache(maxsize=4)
+def _members(root: Package, patterns: tuple[str, ...]) -> list[Package]:
+    folders = [
+        posixpath.dirname(path)
+        for path in root.files.under(root.folder)
+        if path.endswith("/package.json") and "node_modules/" not in path
+    ]
+    inside = {folder: posixpath.relpath(f"/{folder}", f"/{root.folder}") for folder in folders}
+    chosen = [f for f in folders if f != root.folder and is_selected(patterns, inside[f])]
+    return _in_order([Package(root.files, folder) for folder in chosen])
 
 
 def _in_order(packages: list[Package]) -> list[Package]:

@@ -1,5 +1,6 @@
 """One JavaScript environment: its key, and how commands run in it."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,9 +22,10 @@ from workers.attempt.environment.javascript.results import read_results
 from workers.attempt.environment.javascript.scripts import MANAGERS, leaves, unwrap
 from workers.attempt.environment.javascript.suites import runner_of
 from workers.attempt.environment.reports import Report
-from workers.attempt.environment.toolchain import SHIMS, identity_of, lend_copy
+from workers.attempt.environment.toolchain import SHIMS, identity_of, lend_copy, parse_json
 from workers.domain.results import CheckKind, CommandResult, Status
 
+_SHORTFALLS = "node-shortfalls"
 _SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml", ".pnpmfile.cjs")
 _SETTING_FOLDERS = ("patches", ".yarn/patches", ".yarn/plugins", ".yarn/releases")
 _INSTALL_FIELDS = (
@@ -72,7 +74,12 @@ class JavaScriptProject:
         node = Node.load(home)
         if (home / "lock").exists():
             await lend_copy(home / "lock", bench.out / "lock")
-        (bench.out / "node-shortfall").write_text(node.shortfall(self.root) or "")
+        if bench.files.tree == self.root.files.tree:
+            # In any other tree, the patch is the likelier reason why nothing loads.
+            lacks = node.shortfalls_of_dependencies(self.root, home)
+            (bench.out / _SHORTFALLS).write_text(
+                json.dumps(lacks | {"": node.shortfall(self.root)})
+            )
         # The relative entry serves whichever of a workspace's packages a command is run in.
         path = (SHIMS, "node_modules/.bin", join(ROOT, self.folder, "node_modules/.bin"))
         env = probe_variables(node.program, node.version)
@@ -82,9 +89,10 @@ class JavaScriptProject:
         command, manager = request.command, self._manager
         if manager.lock and command == parse_line(manager.locking, self.folder):
             return Launch(command.running("cp", f"{OUT}/lock", manager.lock))
-        tools = [recognise_linter(leaf) for leaf in leaves(bench.files, links_of(command)[0])]
+        inner = (leaf for link in links_of(command) for leaf in leaves(bench.files, link))
+        tools = list(map(recognise_linter, inner))
         if tools and all(tool and tool.kind is CheckKind.LINT for tool in tools):
-            return Launch(command)
+            return Launch(with_builds(request, bench, ()))
         if request.tests:
             add_probe(request, bench)
         return Launch(with_builds(request, bench, self._builds))
@@ -93,10 +101,10 @@ class JavaScriptProject:
         self, request: Request, bench: Bench, result: CommandResult, output: str
     ) -> Report | None:
         report = read_results(bench, result) if request.tests else None
-        if report and not result.ok and Status.PASSED not in report.tests.values():
-            shortfall = read_inside(bench.out, "node-shortfall")
-            if shortfall and Status.FAILED not in report.tests.values():
-                report.unavailable = shortfall.decode(errors="replace")
+        if report and not result.ok and set(report.tests.values()) <= {Status.UNLOADABLE}:
+            lacks = parse_json(read_inside(bench.out, _SHORTFALLS))
+            named = (str(lack) for where, lack in lacks.items() if lack and where in result.output)
+            report.unavailable = next(named, None)
         return report
 
     def read_dependency(self, home: Path, path: str) -> bytes | None:

@@ -144,6 +144,8 @@ def _as_check(command: Command) -> Command:
         return command
     switches = _DROPPED.removeprefix("-u|") + "|-[bw]" if "mocha" in command.program else _DROPPED
     line = re.sub(r"\0--bail\0\d+(?=\0|$)", "", "\0".join(command.argv))
+    # This turns off what the configuration turns on, and must stay.
+    line = line.replace("\0--coverage=false", "\0--no-coverage")
     return command.running(*without_options(line.split("\0"), switches, _DROPPED_VALUED))
 
 

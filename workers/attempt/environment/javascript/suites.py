@@ -1,6 +1,7 @@
 """Makes a test script into a check: its build steps and runners, without its linters."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -18,14 +19,15 @@ from workers.domain.results import CheckKind
 _DEEPEST_SCRIPT = 6
 # What a test script runs that neither tests nor prepares for tests.
 _BESIDE_THE_POINT = re.compile(
-    r"echo|true|exit|:|cat|c8|nyc|codecov|coveralls|tap-\w+|faucet|snazzy|size-limit|attw|publint|"
-    r"knip|aud|flow|cspell|eclint|evalmd|husky|simple-git-hooks|.*(lint|-check|checker)(-cli2?)?"
+    r"echo|date|true|exit|:|cat|c8|nyc|codecov|coveralls|tap-\w+|faucet|snazzy|size-limit|attw|"
+    r"publint|knip|aud|flow|cspell|eclint|evalmd|husky|simple-git-hooks|"
+    r".*(lint|-check|checker)(-cli2?)?"
 )
 _NO_EMIT = re.compile(r'"noEmit"\s*:\s*true')
 
 
 def recognise_script(files: Files, command: Command) -> Tool | None:
-    """A script that runs tests, or a lone linter with variables of its own."""
+    """A script that runs tests, or a linter."""
     if not (call := script_call(files, command)):
         return None
     inner = leaves(files, command)
@@ -33,7 +35,7 @@ def recognise_script(files: Files, command: Command) -> Tool | None:
     if not runners:
         if call.name == "test" and any(_does_work(files, leaf) for leaf in inner):
             return Tool("npm-test", CheckKind.TEST, command, reach=0.3)
-        return recognise_linter(inner[0]) if len(inner) == 1 and inner[0].env else None
+        return _linting(command, inner)
     steps = list({(s.folder, s.line): s for s in _steps(files, command, 0)}.values())
     while steps and not runner_of(files, steps[-1]):
         steps.pop()
@@ -44,6 +46,19 @@ def recognise_script(files: Files, command: Command) -> Tool | None:
     folders = {tool.check.folder for tool in runners}
     reach = best.reach + len(folders) - 1 + (0.5 if call.name == "test" else 0.05)
     return replace(best, check=chain(steps, command.folder), reach=reach) if steps else None
+
+
+def _linting(script: Command, inner: list[Command]) -> Tool | None:
+    """The linter that the script runs most often, in each place and with its own variables."""
+    tools = list(filter(None, map(recognise_linter, inner)))
+    if not tools:
+        return None
+    name = Counter(tool.name for tool in tools).most_common(1)[0][0]
+    same = [tool for tool in tools if tool.name == name]
+    checks = list({(tool.check.folder, tool.check.line): tool.check for tool in same}.values())
+    if len(checks) == 1 and not checks[0].env:
+        return None
+    return replace(same[0], check=chain(checks, script.folder), reach=len(checks) - 1)
 
 
 def runner_of(files: Files, command: Command) -> Tool | None:
