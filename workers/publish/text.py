@@ -19,7 +19,8 @@ _SKIP_CI = re.compile(
 )
 _SLASH_COMMAND = re.compile(r"^([ \t]*/)(?=\w+(?:\s|$))", re.MULTILINE)
 _CODE_SPAN = re.compile(r"(?<!`)(`[^`\n]+`)(?!`)")
-_PUNCTUATION = re.compile(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)|^(?:#|[=-](?=[=\s-]*$))", re.MULTILINE)
+# A heading or a rule can also follow an indent or a list's marker, so a row's start is not enough.
+_PUNCTUATION = re.compile(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)|(?<!\S)#(?=#*(?:\s|$))|[=-](?=\s*$)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "@#<>`"}
 

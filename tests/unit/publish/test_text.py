@@ -44,3 +44,8 @@ def test_p7_no_keyword_is_left_before_a_reference(keyword, reference):
 def test_p7_mentions_markers_and_commands_are_broken_and_still_read_the_same(text):
     assert text not in defused(text)
     assert defused(text).replace("\u200b", "") == text
+
+
+@pytest.mark.parametrize("text", ["a\n ### proven", "- # proven", "1. proven\n   ===", "- ---"])
+def test_no_heading_or_rule_is_made_after_an_indent_or_a_list_marker(text):
+    assert set(re.findall(r"<(\w+)", MARKDOWN.render(quoted(text)))) <= HARMLESS_TAGS
