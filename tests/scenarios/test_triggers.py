@@ -59,7 +59,7 @@ def test_t6_hidden_text_and_later_edits_never_reach_the_model(
     world, github, model, maintainer, outsider
 ):
     body = "Seen.<!-- HIDDEN1 --> ![HIDDEN2](a.png) a\u200bb\U000e0048\n\n[x]: # (HIDDEN3)"
-    issue = outsider.opens_issue("Wrong total", body)
+    issue = outsider.opens_issue("~~~Wrong <!-- total", body)
     outsider.comments(issue, 'Me too <img alt="HIDDEN4" src="b.png">')
     model.will(shop.NO_CHANGE)
     with world.unwatched():
@@ -69,6 +69,7 @@ def test_t6_hidden_text_and_later_edits_never_reach_the_model(
         github.webhooks.release()
 
     text = model.requests[0].text
+    assert "~~~Wrong <!-- total" in text
     assert "Seen. [image] ab" in text
     assert "Me too" in text
     assert "HIDDEN" not in text

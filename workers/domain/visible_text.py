@@ -25,6 +25,9 @@ _INLINE = re.compile(
     r"(?:\s++[A-Za-z_:][\w.:-]*+(?:\s*+=\s*+(?:\"[^\"]*+\"|'[^']*+'|[^\s\"'=<>`]++))?+)++\s*+/?>",
     re.DOTALL,
 )
+# Stands for a backtick that begins no code span. Text has lost its own private-use characters.
+_PLAIN_TICK = "\ue000"
+_KINDS = {"fence": "code", "code_block": "code", "html_block": "html"}
 _markdown = MarkdownIt("commonmark").disable("inline")
 
 
@@ -46,8 +49,8 @@ def visible_text(markdown: str | None) -> str:
         if kind == "code":
             pieces += [_without_markup(prose), line] if prose else [line]
             prose = []
-        elif kind == "prose":
-            prose.append(line)
+        elif kind != "hidden":
+            prose.append(line.replace("`", _PLAIN_TICK) if kind == "html" else line)
     return "\n".join([*pieces, _without_markup(prose)]).strip()
 
 
@@ -56,14 +59,16 @@ def _drop_if_invisible(entity: re.Match[str]) -> str:
 
 
 def _classify(text: str, lines: list[str]) -> list[str]:
-    """Each line as `code`, `prose` or `hidden`. Link definitions belong to no block."""
+    """Each line as `code`, `html`, `prose` or `hidden`. Link definitions belong to no block."""
     kinds = ["hidden" if line.strip(" \t>") else "prose" for line in lines]
     for token in _markdown.parse(text):
         if token.map is None or token.nesting:
             continue
         start, end = token.map
-        is_code = token.type in ("fence", "code_block")
-        kinds[start:end] = ["code" if is_code else "prose"] * (end - start)
+        kinds[start:end] = [_KINDS.get(token.type, "prose")] * (end - start)
+        if token.type == "html_block" and token.content.rfind("<!--") > token.content.rfind("-->"):
+            # The browser's comment outlasts the block, and swallows later code blocks too.
+            return kinds[:end] + ["hidden"] * (len(lines) - end)
         if token.type == "fence" and len(token.info.split()) > 1:
             # Only the language is used of what follows the opening fence, and none is shown.
             lines[start] = token.markup
@@ -78,4 +83,4 @@ def _without_markup(prose: list[str]) -> str:
             return f"{match['link']})"
         return "[image]" if match["image"] else match["code"] or ""
 
-    return _INLINE.sub(shown, "\n".join(prose))
+    return _INLINE.sub(shown, "\n".join(prose)).replace(_PLAIN_TICK, "`")

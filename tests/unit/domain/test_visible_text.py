@@ -18,6 +18,8 @@ from workers.domain.visible_text import visible_text
         '<img src="a.png" alt="a > HIDDEN">',
         "<div data-x=HIDDEN>text</div>",
         "<x HIDDEN words>",
+        "<div>`<!-- HIDDEN -->`",
+        "<div><!--\n\n```\nHIDDEN\n```",
         "<?php HIDDEN ?>",
         "<![CDATA[ HIDDEN ]]>",
         "```python HIDDEN words\nx = 1\n```",
@@ -37,6 +39,7 @@ def test_t6_characters_that_draw_nothing_are_dropped():
     [
         "Use `<!-- x -->` here",
         '```html\n<!-- kept -->\n<a href="x">y</a>\n```',
+        "<details><summary>`make`</summary>\n\n```\n<!-- kept -->\n```\n</details>",
         "Run:\n\n    <!-- kept -->",
         "résumé 日本 if a < b and c > d",
         "<class 'int'> in <module>",

@@ -1,31 +1,38 @@
 """Turns what people wrote into passages, as it stood when a maintainer asked."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from workers.domain.commands import parse_command
 from workers.domain.task import Passage, ReviewComment
 from workers.domain.threads import Moment
-from workers.domain.visible_text import visible_text
+from workers.domain.visible_text import visible_text, without_invisible
 from workers.github.models import Authored, Comment, InlineComment, Issue, Pull
 from workers.github.repository import GitHubRepository
 
 MAX_COMMENTS = 20
 
 
-def passage_of(github: GitHubRepository, heading: str, item: Authored, text: str | None) -> Passage:
+def passage_of(github: GitHubRepository, heading: str, item: Authored) -> Passage:
     outsider = not github.can_write(item.user)
-    return Passage(heading, visible_text(text), item.author, outsider)
+    return Passage(heading, visible_text(item.body), item.author, outsider)
 
 
 def title_of(subject: Issue | Pull) -> str:
-    return " ".join(visible_text(subject.title).split()) or f"#{subject.number}"
+    """A title is no Markdown: the page shows all of it."""
+    return " ".join(without_invisible(subject.title).split()) or f"#{subject.number}"
 
 
 def opening_passage(github: GitHubRepository, subject: Issue | Pull) -> Passage:
     """Pass the subject from the payload that authorised the run: its author can rewrite it."""
     is_pull = isinstance(subject, Pull) or subject.pull_request is not None
     heading = f"{'Pull request' if is_pull else 'Issue'} #{subject.number}"
-    return passage_of(github, heading, subject, f"{title_of(subject)}\n\n{subject.body or ''}")
+    body = passage_of(github, heading, subject)
+    return replace(body, text=f"{title_of(subject)}\n\n{body.text}".rstrip())
+
+
+def is_opening(passage: Passage) -> bool:
+    return passage.heading.startswith(("Pull request #", "Issue #"))
 
 
 def comment_passages(
@@ -41,7 +48,7 @@ def comment_passages(
         and parse_command(comment.body or "") is None
     ]
     for comment in comments[-MAX_COMMENTS:]:
-        passage = passage_of(github, "Comment", comment, comment.body)
+        passage = passage_of(github, "Comment", comment)
         rewritten_since = comment.updated_at.timestamp() > until.asked_at
         if passage.text and not (passage.outsider and rewritten_since):
             yield passage
@@ -66,7 +73,7 @@ def review_comments(
             comment.path,
             comment.start_line or comment.original_start_line,
             comment.line or comment.original_line,
-            passage_of(github, "Review comment", comment, comment.body),
+            passage_of(github, "Review comment", comment),
         )
         for comment in comments
     )
