@@ -101,6 +101,8 @@ def test_a_closed_pull_is_a_rejection_and_further_work_gets_a_new_one(
     maintainer.reviews(pull, "Thanks anyway.")
     assert status(pull) == "draft"
     assert "nothing was merged" in read_handoff(pull)["nextAction"]
+    maintainer.comments(pull, "/drafthand verify")
+    assert "no open patch to verify" in pull.bot_comments[-1].body
 
     model.will(*shop.PROVEN_FIX)
     maintainer.comments(issue, "/drafthand fix")

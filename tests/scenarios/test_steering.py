@@ -185,3 +185,16 @@ def test_a3_a_change_under_dot_github_is_offered_as_a_diff(model, repo, issue, m
     assert model.requests[1].results[0]["reason"] == "path_not_allowed"
     assert repo.pulls == []
     assert "+++ b/.github/workflows/new.yml" in issue.bot_comments[0].body
+
+
+def test_all_that_was_said_reaches_the_model_even_from_an_approval(
+    model, issue, pull, maintainer, reviewer
+):
+    maintainer.comments(pull, "Mind negative totals.")
+    maintainer.comments(issue, "/drafthand verify")
+    model.will(shop.NO_CHANGE)
+    reviewer.approves(pull, "Round half up, please.\n\n/drafthand continue")
+
+    assert "Mind negative totals." in model.requests[-1].text
+    assert "Round half up, please." in model.requests[-1].text
+    assert read_handoff(pull)["approvalStatus"] == "approved_by_human"

@@ -31,6 +31,8 @@ class Command:
     text: str = ""
     # What was typed in place of a verb; the verb is then `help`.
     mistyped: str | None = None
+    # The lines before the command's, but for quotes: those are somebody else's words.
+    preamble: str = ""
 
     @property
     def nearest_verb(self) -> str | None:
@@ -44,7 +46,7 @@ _EMAIL_TAIL = re.compile(
     r"|From: .{1,200}\n(?:Sent|Date): )",
     re.MULTILINE | re.IGNORECASE,
 )
-_markdown = MarkdownIt("commonmark")
+_markdown = MarkdownIt("commonmark").disable("inline")
 
 
 def parse_command(body: str) -> Command | None:
@@ -60,7 +62,8 @@ def parse_command(body: str) -> Command | None:
             rest = "\n".join([lines[number][match.end() :], *lines[number + 1 :]]).strip()
             word = match[1].lower() or Verb.HELP
             if word in list(Verb):
-                return Command(Verb(word), rest)
+                own = (line for line in lines[:number] if not line.lstrip().startswith(">"))
+                return Command(Verb(word), rest, preamble="\n".join(own).strip())
             return Command(Verb.HELP, mistyped=word[:40])
     return None
 

@@ -238,6 +238,11 @@ class Request(Record):
     follow_up: Mapped[int | None]
     trace: Mapped[Trace]
 
+    @property
+    def by_person(self) -> bool:
+        """The bot asks for runs itself too: for a failing check, and to resolve a conflict."""
+        return self.source.startswith(("comment-", "review-", "label-", "click-"))
+
 
 class SavedTurn(Record):
     __tablename__ = "turns"

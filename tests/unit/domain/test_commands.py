@@ -12,7 +12,7 @@ REPLY_TAIL = "\r\n\r\nOn Mon, 4 Jan 2027, drafthand <bot@example.com>\r\nwrote:\
     [
         ("/drafthand fix", Command(Verb.FIX)),
         ("\ufeff     /Drafthand \u00a0FIX  \r\nmore\r\n", Command(Verb.FIX, "more")),
-        ("Thanks!\n/drafthand continue: use floats", Command(Verb.CONTINUE, "use floats")),
+        ("No.\n/drafthand continue: round", Command(Verb.CONTINUE, "round", preamble="No.")),
         ("> quoted\n\n/drafthand stop.", Command(Verb.STOP)),
         ("/drafthand", Command(Verb.HELP)),
         ("/drafthand deny ab12 not that", Command(Verb.DENY, "ab12 not that")),

@@ -1,6 +1,7 @@
 """Turns a maintainer's wish for a run into a stored request."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -10,6 +11,7 @@ from workers.domain.task import Passage, ReviewComment, Task, TaskKind
 from workers.domain.threads import Moment, ThreadKind
 from workers.domain.visible_text import visible_text
 from workers.github.models import Issue, Pull
+from workers.github.repository import GitHubRepository
 from workers.jobs.context import RepositoryContext
 from workers.jobs.routing import discussion
 from workers.store.records import Request, Thread
@@ -70,20 +72,11 @@ def _build_task(
     repo: RepositoryContext, origin: Origin, thread: Thread | None, kind: TaskKind, hint: str
 ) -> Task:
     github, subject = repo.github, origin.subject
-    earlier = _last_request(repo, thread)
-    if subject and not github.is_ours(subject):
-        title, passages = (
-            discussion.title_of(subject),
-            [discussion.opening_passage(github, subject)],
-        )
-    elif earlier and earlier.task:
-        # On the bot's own pull request, the task is still what a maintainer first authorised.
-        title, passages = earlier.task.title, [*filter(_is_opening, earlier.task.passages[:1])]
-    else:
-        title, passages = discussion.title_of(subject) if subject else "Mend the failing check", []
+    earlier = _remembered_requests(repo, thread)
+    title, passages = _opening(github, subject, earlier)
     has_comments = subject is not None and (isinstance(subject, Pull) or subject.comments > 0)
     if subject and has_comments and kind is not TaskKind.VERIFY:
-        since = earlier.moment if earlier else None
+        since = next((r.moment for r in earlier if _read_comments(r, subject.number)), None)
         passages += discussion.comment_passages(github, subject.number, since, origin.moment)
     if words := visible_text(_ANYWAY.sub("", hint)):
         passages.append(Passage("The maintainer's request", words, origin.actor))
@@ -92,13 +85,32 @@ def _build_task(
     )
 
 
-def _is_opening(passage: Passage) -> bool:
-    return "#" in passage.heading
+def _opening(
+    github: GitHubRepository, subject: Issue | Pull | None, earlier: Sequence[Request]
+) -> tuple[str, list[Passage]]:
+    """The task's title, and the issue or pull request that it comes from."""
+    if subject and not github.is_ours(subject):
+        return discussion.title_of(subject), [discussion.opening_passage(github, subject)]
+    # On the bot's own pull request, the task is still what a maintainer last authorised.
+    tasks = [request.task for request in earlier if request.task]
+    for task in tasks:
+        if task.passages and discussion.is_opening(task.passages[0]):
+            return task.title, [task.passages[0]]
+    if tasks:
+        return tasks[-1].title, []
+    return discussion.title_of(subject) if subject else "Mend the failing check", []
 
 
-def _last_request(repo: RepositoryContext, thread: Thread | None) -> Request | None:
+def _read_comments(request: Request, number: int) -> bool:
+    """Whether the model was given the comments there, up to that request."""
+    is_for_model = request.task is not None and request.task.kind is not TaskKind.VERIFY
+    return is_for_model and request.by_person and request.number == number
+
+
+def _remembered_requests(repo: RepositoryContext, thread: Thread | None) -> Sequence[Request]:
+    """Newest first."""
     if thread is None:
-        return None
+        return ()
     remembered = select(Request).where(Request.thread_id == thread.id, Request.task.is_not(None))
     with repo.database.read() as session:
-        return session.scalar(remembered.order_by(Request.id.desc()).limit(1))
+        return session.scalars(remembered.order_by(Request.id.desc())).all()

@@ -16,6 +16,7 @@ from workers.jobs.routing.arrival import Arrival
 from workers.jobs.routing.asking import Origin, ask_for_run
 from workers.jobs.routing.status import describe_threads
 from workers.publish.messages import help_text
+from workers.publish.text import paragraphs
 from workers.store import questions
 from workers.store.jobs import JobKind, enqueue
 from workers.store.memory import clear_memory
@@ -71,7 +72,8 @@ class _Order:
         thread = self._chosen_thread()
         if obstacle := self._obstacle(kind, thread):
             return self.answer_with(lambda session: obstacle)
-        return ask_for_run(self.arrival.repo, self.origin, thread, kind, self.command.text)
+        hint = paragraphs(self.command.preamble, self.command.text)
+        return ask_for_run(self.arrival.repo, self.origin, thread, kind, hint)
 
     def _chosen_thread(self) -> Thread | None:
         """On a person's pull request, a failing check's thread is only ever continued."""
@@ -85,11 +87,16 @@ class _Order:
     def _obstacle(self, kind: TaskKind, thread: Thread | None) -> str | None:
         if kind is TaskKind.REVIEW and not (self.origin.on_pull or (thread and thread.pull_number)):
             return "There is no pull request to review here. Try `/drafthand diagnose`."
-        if kind is TaskKind.VERIFY:
-            with self.arrival.job.database.read() as session:
-                if thread is None or last_writing_run(session, thread) is None:
-                    return "There is no patch to verify here. `/drafthand fix` makes one."
+        if kind is TaskKind.VERIFY and not (thread and self._has_work(thread)):
+            return "There is no open patch to verify here. `/drafthand fix` makes one."
         return None
+
+    def _has_work(self, thread: Thread) -> bool:
+        if thread.pull_state is not None:
+            return thread.pull_state == "open"
+        with self.arrival.job.database.read() as session:
+            run = last_writing_run(session, thread)
+        return run is not None and not run.forgotten
 
     def stop(self, session: Session) -> str:
         origin = self.origin

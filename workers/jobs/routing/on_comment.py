@@ -16,7 +16,7 @@ def route_comment(arrival: Arrival[CommentEvent]) -> str:
     body = comment.body or ""
     command = parse_command(body)
     if command is None:
-        kind = _verb_awaiting_answer(arrival)
+        kind = _verb_awaiting_answer(arrival) if issue.state == "open" else None
         if kind is None or not arrival.repo.github.can_write(person):
             raise IgnoredError("no command")
         command = Command(kind, body)

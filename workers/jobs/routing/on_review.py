@@ -1,9 +1,15 @@
 """A review was submitted or dismissed."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
 from sqlalchemy.orm import Session
 
 from workers.domain.commands import Command, Verb, parse_command
+from workers.domain.errors import RefusedError
 from workers.github.events import ReviewEvent
+from workers.github.models import InlineComment
 from workers.jobs.routing.arrival import Arrival, IgnoredError
 from workers.jobs.routing.asking import Origin
 from workers.jobs.routing.discussion import review_comments
@@ -16,31 +22,46 @@ from workers.store.records import Thread, TreeApproval
 
 def route_review(arrival: Arrival[ReviewEvent]) -> str:
     event = arrival.event
-    review, number = event.review, event.pull_request.number
     thread = own_thread(arrival, event.pull_request)
-    if thread and review.state == "approved" and event.action == "submitted":
+    is_submitted = event.action == "submitted"
+    if thread and is_submitted and event.review.state == "approved":
+        # The command goes first, or the approval could merge what it asks to change.
+        with suppress(IgnoredError, RefusedError):
+            _obey_review(arrival, steers=False)
         return _record_approval(arrival, thread)
     if thread:
         with arrival.job.database.write() as session:
             enqueue(session, JobKind.RECONCILE, thread.id)
-    if event.action != "submitted":
+    if not is_submitted:
         return "reconciling" if thread else "ignored: not our pull request"
+    return _obey_review(arrival, steers=thread is not None and event.pull_request.state == "open")
+
+
+def _obey_review(arrival: Arrival[ReviewEvent], *, steers: bool) -> str:
+    """A review that `steers` needs no command: whatever it says asks the bot to continue."""
+    review, pull = arrival.event.review, arrival.event.pull_request
     person, github = arrival.person, arrival.repo.github
-    inline = [c for c in github.inline_comments(number) if c.pull_request_review_id == review.id]
-    texts = [review.body or "", *(comment.body or "" for comment in inline)]
-    command = next(filter(None, map(parse_command, texts)), None)
+    body = review.body or ""
+    comments = github.inline_comments(pull.number)
+    inline = [comment for comment in comments if comment.pull_request_review_id == review.id]
+    command = parse_command(body) or _inline_command(body, inline)
     if command is None:
-        is_open = thread is not None and event.pull_request.state == "open"
-        if not is_open or not "".join(texts).strip() or not github.can_write(person):
+        if not steers or not (body.strip() or inline) or not github.can_write(person):
             raise IgnoredError("it asks nothing of us")
-        command = Command(Verb.CONTINUE, texts[0])
+        command = Command(Verb.CONTINUE, body)
     source = f"review-{review.id}"
-    actor = arrival.require_maintainer(f"command.{command.verb}", source, number)
+    actor = arrival.require_maintainer(f"command.{command.verb}", source, pull.number)
     moment = arrival.moment(review.submitted_at)
-    origin = Origin(actor, source, moment, event.pull_request, review_comments(github, inline))
-    outcome = obey(arrival, origin, command, arrival.threads_at(number))
-    acknowledge(arrival.repo.writer(), number, source)
+    origin = Origin(actor, source, moment, pull, review_comments(github, inline))
+    outcome = obey(arrival, origin, command, arrival.threads_at(pull.number))
+    acknowledge(arrival.repo.writer(), pull.number, source)
     return outcome
+
+
+def _inline_command(body: str, inline: Sequence[InlineComment]) -> Command | None:
+    """The model gets each inline comment whole, so it is the review's body that leads in."""
+    commands = filter(None, (parse_command(comment.body or "") for comment in inline))
+    return next((replace(command, preamble=body) for command in commands), None)
 
 
 def _record_approval(arrival: Arrival[ReviewEvent], thread: Thread) -> str:
