@@ -89,18 +89,17 @@ def start_worker(settings: Settings, database: Database) -> Iterator[None]:
 
     shift = Shift(Services(settings, database, GitHubApp(settings, database), settings.redactor()))
     celery = _celery(settings.broker_url)
-    # The pool's threads look the task up in the default app.
+    # Celery's thread looks the task up in the default app.
     celery.set_default()
 
     @celery.task(name=_TASK, shared=False)
     def work(job_id: str) -> None:
-        shift.work(kind_of(job_id).queue, job_id)
+        shift.offer(kind_of(job_id).queue, job_id)
 
     worker = celery.WorkController(
         queues=[name.value for name in Queue],
-        pool_cls="threads",
-        # One thread more than there are places, so that a message is never kept waiting.
-        concurrency=shift.capacity + 1,
+        # The shift has the threads. Those of Celery's pool would keep a stopped process alive.
+        pool_cls="solo",
         without_heartbeat=True,
         without_mingle=True,
         without_gossip=True,

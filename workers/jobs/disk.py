@@ -1,6 +1,7 @@
 """Keeps the home folder bounded. A folder in use holds a lock, which ends with its process."""
 
 import fcntl
+import logging
 import os
 import secrets
 import subprocess
@@ -14,6 +15,8 @@ from workers.settings import DAY_SECONDS, Settings
 
 _DISCARDED = "discarded-"
 _KIB_PER_GB = 1e9 / 1024
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -35,11 +38,15 @@ def is_in_use(folder: Path) -> bool:
 
 def discard(folder: Path) -> bool:
     """Remove the folder unless it is in use. Gives whether it did."""
-    with _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB) as held:
-        if held:
-            # Half a mirror under its own name would pass for a whole one.
-            remove_tree(folder.rename(folder.with_name(_DISCARDED + secrets.token_hex(8))))
-        return held
+    try:
+        with _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB) as held:
+            if held:
+                # Half a mirror under its own name would pass for a whole one.
+                remove_tree(folder.rename(folder.with_name(_DISCARDED + secrets.token_hex(8))))
+            return held
+    except (OSError, subprocess.CalledProcessError):
+        log.warning("cannot clear all of %s; check who owns its files", folder.parent)
+        return False
 
 
 @contextmanager

@@ -3,10 +3,9 @@
 import logging
 import threading
 import time
-from subprocess import CalledProcessError
 from typing import Self
 
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import SQLAlchemyError
 
 from workers.jobs.context import Services
 from workers.jobs.runner import Runner
@@ -31,7 +30,6 @@ class Shift:
             Queue.SHORT: _SHORT_JOBS_AT_ONCE,
             Queue.LONG: services.settings.runs_per_worker,
         }
-        self.capacity = sum(self._places.values())
         self._taken = dict.fromkeys(Queue, 0)
         self._changed = threading.Condition()
 
@@ -47,18 +45,20 @@ class Shift:
             self._changed.wait_for(lambda: not any(self._taken.values()), _SHUTDOWN_SECONDS)
         self._runner.hand_back()
 
-    def work(self, queue: Queue, job_id: str) -> None:
-        """Do this job and then whatever else is due, if the queue has a free place."""
+    def offer(self, queue: Queue, job_id: str) -> None:
+        """Start on this job, and then on whatever else is due, if the queue has a free place."""
         with self._changed:
-            if self._taken[queue] >= self._places[queue]:
-                return
-            self._taken[queue] += 1
+            if self._taken[queue] < self._places[queue]:
+                threading.Thread(target=self._work, args=(queue, job_id), daemon=True).start()
+                self._taken[queue] += 1
+
+    def _work(self, queue: Queue, job_id: str) -> None:
         try:
             self._runner.claim_and_run(job_id)
             while any(map(self._runner.claim_and_run, self._due(queue))):
                 pass
-        except DBAPIError as error:
-            log.warning("the database is out of reach, so jobs wait: %s", error.orig)
+        except SQLAlchemyError as error:
+            log.warning("the database is out of reach, so jobs wait: %s", _cause(error))
         finally:
             with self._changed:
                 self._taken[queue] -= 1
@@ -67,27 +67,30 @@ class Shift:
     def _due(self, queue: Queue) -> list[str]:
         return self._runner.due(queue, self._places[queue])
 
-    def _tend_disk(self) -> None:
-        while True:
-            try:
-                tend_disk(self._services)
-            except (DBAPIError, OSError, CalledProcessError) as error:
-                log.warning("could not clear the disk: %s", getattr(error, "orig", error))
-            if self._services.stopping.wait(self._services.settings.upkeep_seconds):
-                return
-
     def _sweep(self) -> None:
         """Finds what no message told of: lost wake-ups, retries, and dead workers' jobs."""
         interval = min(_SWEEP_SECONDS, self._services.settings.retry_seconds)
         while not self._services.stopping.is_set():
             try:
                 for queue in Queue:
-                    free = self._places[queue] - self._taken[queue]
-                    for job_id in self._due(queue)[:free] if free else ():
-                        threading.Thread(
-                            target=self.work, args=(queue, job_id), daemon=True
-                        ).start()
-            except DBAPIError as error:
-                log.warning("the sweeper cannot reach the database: %s", error.orig)
+                    has_room = self._taken[queue] < self._places[queue]
+                    for job_id in self._due(queue) if has_room else ():
+                        self.offer(queue, job_id)
+            except SQLAlchemyError as error:
+                log.warning("the sweeper cannot reach the database: %s", _cause(error))
                 time.sleep(_SWEEP_SECONDS)
             time.sleep(interval)
+
+    def _tend_disk(self) -> None:
+        while True:
+            try:
+                tend_disk(self._services)
+            except (SQLAlchemyError, OSError) as error:
+                log.warning("could not clear the disk: %s", _cause(error))
+            if self._services.stopping.wait(self._services.settings.upkeep_seconds):
+                return
+
+
+def _cause(error: Exception) -> object:
+    """SQLAlchemy's own message repeats the whole statement."""
+    return getattr(error, "orig", error)

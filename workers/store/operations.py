@@ -63,7 +63,7 @@ class Operations:
         with self.database.read() as session:
             tries = session.scalars(select(Operation).filter_by(place=self._place(target))).all()
         for operation in tries:
-            if operation.sign in map(_digest, shown):
+            if operation.sign in {_digest(sight) for sight in shown}:
                 self._conclude(operation, "seen", "done")
             else:
                 self._conclude(operation, None, "not seen afterwards")
