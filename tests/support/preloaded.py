@@ -1,0 +1,29 @@
+"""What the parent of forked servers imports once for all of them."""
+
+import gc
+from importlib import import_module
+
+from sqlalchemy.orm import configure_mappers
+
+gc.disable()
+for name in (
+    "bot.web.service",
+    "celery.worker.consumer",
+    "genai_prices.data",
+    "httpcore",
+    "openai.resources.chat",
+    "psycopg",
+    "pydantic_ai.models.openai",
+    # A child runs its parent's main module again.
+    "pytest",
+    "redis",
+    "tests.support.fleet",
+    "workers.attempt.agent.loop",
+    "workers.attempt.agent.models",
+    "workers.jobs.shift",
+    "workers.tasks",
+):
+    import_module(name)
+configure_mappers()
+gc.freeze()
+gc.enable()
