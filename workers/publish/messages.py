@@ -97,6 +97,12 @@ def nothing_pushed_text(attempt: Attempt, publication: Publication) -> str:
     )
 
 
+def result_elsewhere_text(thread: Thread) -> str:
+    number = thread.pull_number or thread.number
+    where = f"#{number}" if number else f"the checks of {thread.failing_commit}"
+    return f"The run started afresh, and its result is in {where}."
+
+
 def title_of(attempt: Attempt, fallback: str) -> str:
     title = " ".join((attempt.account.title or "").split()) or " ".join(fallback.split())
     return defused(shortened(title, _LONGEST_TITLE)) or "Apply a patch"

@@ -27,12 +27,15 @@ def live_run(session: Session, thread_id: int) -> Run | None:
     return session.scalar(select(Run).filter_by(live_in=thread_id))
 
 
-def last_writing_run(session: Session, thread: Thread, *, with_work: bool = False) -> Run | None:
+def last_writing_run(
+    session: Session, thread: Thread, *, with_work: bool = False, besides: str = ""
+) -> Run | None:
     """The latest run that may change the thread's present branch, or that left work on it."""
     query = select(Run).where(
         Run.thread_id == thread.id,
         Run.generation == thread.generation,
         Run.kind.in_(WRITING_KINDS),
+        Run.id != besides,
     )
     if with_work:
         query = query.where(Run.footing.is_not(None), ~Run.forgotten)
@@ -44,6 +47,11 @@ def waiting_requests(session: Session, thread_id: int) -> Sequence[Request]:
         Request.thread_id == thread_id, Request.run_id.is_(None), Request.task.is_not(None)
     )
     return session.scalars(query.order_by(Request.id)).all()
+
+
+def waiting_writes(session: Session, thread_id: int) -> list[Request]:
+    waiting = waiting_requests(session, thread_id)
+    return [request for request in waiting if request.task and not request.task.kind.read_only]
 
 
 def create_run(session: Session, thread: Thread, task: Task, actor: str, number: int | None) -> Run:
@@ -176,6 +184,15 @@ def stop_thread(session: Session, thread: Thread, moment: Moment, reason: str) -
         return bool(cancelled)
     stop_run(session, live, reason)
     return True
+
+
+def stop_writing(session: Session, thread: Thread, reason: str) -> None:
+    """The patch is no longer wanted, so a request that waited must not start it afresh."""
+    for request in waiting_writes(session, thread.id):
+        request.task = None
+    live = live_run(session, thread.id)
+    if live and not live.kind.read_only:
+        stop_run(session, live, reason)
 
 
 def close_run(run: Run) -> None:

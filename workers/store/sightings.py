@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from workers.store.database import upsert
 from workers.store.jobs import JobKind, enqueue
 from workers.store.records import FlakyTest, Sighting, Thread
-from workers.store.runs import live_run, stop_run
+from workers.store.runs import stop_writing
 
 
 def ensure_sighting(session: Session, seen: Sighting) -> Sighting:
@@ -45,6 +45,5 @@ def retire_thread(session: Session, thread: Thread) -> None:
     # A maintainer's closing must still be told from ours when the failure comes back.
     if thread.pull_state != "closed":
         thread.obsolete = True
-    if run := live_run(session, thread.id):
-        stop_run(session, run, "The failure has gone away without this run.")
+    stop_writing(session, thread, "The failure has gone away without this run.")
     enqueue(session, JobKind.RECONCILE, thread.id)

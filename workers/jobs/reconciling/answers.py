@@ -11,7 +11,7 @@ from workers.jobs.context import RepositoryContext
 from workers.jobs.reconciling.snapshot import Snapshot
 from workers.publish.comments import ensure_comment
 from workers.publish.handoff_comment import render_handoff
-from workers.publish.messages import nothing_pushed_text
+from workers.publish.messages import nothing_pushed_text, result_elsewhere_text
 from workers.publish.reviews import ensure_reply, ensure_review, reply_text
 from workers.store.records import Run
 
@@ -37,6 +37,9 @@ def answer_ending(repo: RepositoryContext, snapshot: Snapshot, run: Run) -> None
     pushed = publication.pull_number is not None and run.commit is not None
     if thread.pull_number and not pushed:
         ensure_comment(writer, number, key, nothing_pushed_text(attempt, publication))
+    elif number not in (thread.number, thread.pull_number):
+        # It was asked for on a closed pull request, where the thread no longer speaks.
+        ensure_comment(writer, number, key, result_elsewhere_text(thread))
 
 
 def _report(

@@ -61,7 +61,7 @@ def _merge(repo: RepositoryContext, snapshot: Snapshot, state: ReviewState) -> s
         ci_passed=ci_passed,
         proof_fails=verdict is Verdict.FAILING,
         contains_base=bool(tip and head and repo.mirror.is_ancestor(tip, head)),
-        run_is_live=snapshot.working is not None,
+        run_is_live=snapshot.working is not None or snapshot.more_work_waits,
     )
     if obstacle := decide_merge_obstacle(approval, state.votes, facts):
         return f"Not merged yet: {obstacle}."

@@ -132,9 +132,8 @@ class _Reconciler:
                 return
             thread.shown_head, thread.shown_tree = state.pull.head.sha, state.tree
             was_open, thread.pull_state = thread.pull_state == "open", standing
-            run = runs.live_run(session, thread.id)
-            if was_open and standing != "open" and run and not run.kind.read_only:
-                runs.stop_run(session, run, f"The pull request was {standing}.")
+            if was_open and standing != "open":
+                runs.stop_writing(session, thread, f"The pull request was {standing}.")
 
     @contextmanager
     def _tolerating_refusal(self) -> Iterator[None]:

@@ -26,6 +26,8 @@ class Snapshot:
     # The latest run that may change the branch, and the one whose tree was last pushed.
     latest: Run | None
     published: Run | None
+    # A request that may change the branch waits for the live run to end.
+    more_work_waits: bool
     questions: Sequence[Question]
     review_comments: Sequence[ReviewComment]
     approved_trees: dict[int, str]
@@ -46,6 +48,7 @@ class Snapshot:
             live,
             runs.last_writing_run(session, thread),
             session.get(Run, published_id) if published_id else None,
+            bool(runs.waiting_writes(session, thread.id)),
             session.scalars(asked.order_by(Question.expires_at)).all(),
             [comment for task in tasks for comment in task.review_comments],
             {approval.review_id: approval.tree for approval in approvals},
