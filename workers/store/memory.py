@@ -34,7 +34,10 @@ def append_turn(session: Session, run: Run, turn: Turn) -> None:
 
 
 def clear_memory(session: Session, thread: Thread) -> None:
-    """Delete every message, task text and unpublished patch. Costs and the audit log stay."""
+    """Delete every message, task text and unpublished patch. Costs and the audit log stay.
+
+    So does `read_outsiders`: titles, and whatever was published, still carry their words.
+    """
     session.execute(delete(SavedTurn).filter_by(thread_id=thread.id))
     session.execute(update(Request).filter_by(thread_id=thread.id).values(task=None))
     for run in session.scalars(select(Run).filter_by(thread_id=thread.id, forgotten=False)):
@@ -46,4 +49,3 @@ def clear_memory(session: Session, thread: Thread) -> None:
             run.attempt = replace(
                 run.attempt, patch="", offered_patch="", log=None, account=Account()
             )
-    thread.read_outsiders = False

@@ -126,6 +126,8 @@ class Ladder:
 
         def start(session: Session) -> str:
             locked = lock_thread(session, thread.id)
+            if locked.pull_state != "open":
+                return "its pull request is no longer open"
             if (session.scalar(others) or 0) >= MAX_ROUNDS:
                 return "out of rounds"
             return submit(session, locked, self._request(source, cause.failure, thread.pull_number))
@@ -141,6 +143,8 @@ class Ladder:
         pull, commit = self._site.pull, self._site.commit
         number = pull.number if pull else None
         failure = cause.failure if pull else self._with_history(cause.failure)
+        # The log and the files of a bot's or an outsider's pull request are theirs too.
+        by_outsider = pull is not None and not self._repo.github.can_write(pull.user)
 
         def start(session: Session) -> str:
             name = f"{number}-{cause.key}" if pull else cause.key
@@ -148,13 +152,15 @@ class Ladder:
             session.get_one(Sighting, sighting.id).thread_id = thread.id
             is_known = thread.failure is not None and not thread.obsolete
             thread.failing_commit = commit
+            thread.read_outsiders |= by_outsider
             enqueue(session, JobKind.RECONCILE, thread.id)
             if thread.pull_state == "closed" and not thread.obsolete:
                 return "a maintainer closed its pull request"
             if is_known:
                 return "already has its run"
             thread.failure, thread.obsolete = failure, False
-            return submit(session, thread, self._request(f"failure-{commit}", failure, number))
+            request = self._request(f"failure-{commit}-{sighting.id}", failure, number)
+            return submit(session, thread, request)
 
         self._once(f"{self._site.key}:{self._check.name}:{commit}:{sighting.id}", cause, start)
 

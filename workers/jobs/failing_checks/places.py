@@ -56,8 +56,9 @@ def find_site(repo: RepositoryContext, commit: str, run: WorkflowRun | None) -> 
     ):
         return None
     else:
-        is_here = run.head_repository.id == github.id
-        on_default = is_here and run.head_branch == github.facts.default_branch
+        # Anyone may open a pull request from the default branch, and its title can reach the log.
+        is_pushed_here = run.event == "push" and run.head_repository.id == github.id
+        on_default = is_pushed_here and run.head_branch == github.facts.default_branch
         # The event's own list of pull requests is empty for a fork, and may be stale.
         pulls = (
             ()
