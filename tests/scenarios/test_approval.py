@@ -1,10 +1,14 @@
 """A maintainer's review of the bot's pull request is the approval of its tree."""
 
-import pytest
+import threading
 
-from bot.demo.model.steps import finish
+import pytest
+from sqlalchemy import select
+
+from bot.demo.model.steps import after, finish
 from bot.demo.scenarios import read_handoff
 from tests.support import shop
+from workers.store.records import Thread
 
 
 def status(pull):
@@ -62,9 +66,11 @@ class TestMerging:
         assert "who did not ask for it" in pull.bot_comments[0].body
         reviewer.approves(pull)
         assert "CI has not reported success" in pull.bot_comments[0].body
+        queued = repo.ci_starts(pull, jobs=[])
+        repo.check_finishes(pull, "quick", "success")
         assert not pull.merged
 
-        repo.ci_finishes(pull)
+        repo.ci_ends(queued)
 
         assert pull.merged
         assert "The repository's CI passed" in read_handoff(pull)["verifiedEvidence"][-1]
@@ -95,7 +101,7 @@ class TestMerging:
 
 
 def test_a_closed_pull_is_a_rejection_and_further_work_gets_a_new_one(
-    model, repo, issue, pull, maintainer
+    model, repo, pull, maintainer
 ):
     maintainer.closes(pull)
     maintainer.reviews(pull, "Thanks anyway.")
@@ -105,9 +111,26 @@ def test_a_closed_pull_is_a_rejection_and_further_work_gets_a_new_one(
     assert "no open patch to verify" in pull.bot_comments[-1].body
 
     model.will(*shop.PROVEN_FIX)
-    maintainer.comments(issue, "/drafthand fix")
+    maintainer.comments(pull, "/drafthand fix")
 
     assert pull.state == "closed"
     (second,) = repo.open_pulls
     assert second.head_ref == f"{pull.head_ref}-2"
     assert "was closed" in model.requests[-1].text
+    assert f"its result is in #{second.number}" in pull.bot_comments[-1].body
+
+
+def test_closing_the_pull_cancels_a_request_that_still_waits(world, model, repo, pull, maintainer):
+    held, closed = threading.Event(), {"repository_id": repo.id, "pull_state": "closed"}
+    model.will(after(held, finish("It rounds down.")))
+    with world.unwatched():
+        maintainer.comments(pull, "/drafthand diagnose")
+        model.wait_for_requests(3)
+        waiting = maintainer.comments(pull, "/drafthand continue")
+        world.wait_for(lambda: waiting.reactions)
+        maintainer.closes(pull)
+        world.wait_for(lambda: world.rows(select(Thread.id).filter_by(**closed)))
+        held.set()
+
+    assert [run.kind for run in world.runs(repo)] == ["fix", "diagnose"]
+    assert "It rounds down." in pull.bot_comments[-1].body

@@ -126,14 +126,18 @@ def test_a_pull_that_fails_like_its_base_is_pointed_to_the_fix(world, repo, main
     assert len(world.runs(repo)) == 1
 
 
-def test_a_persons_pull_gets_a_draft_into_its_branch(model, repo, maintainer):
+def test_a_persons_pull_gets_a_draft_into_its_branch_whatever_its_push_run_says(
+    model, repo, maintainer
+):
     theirs = maintainer.opens_pull("Rework", BROKEN, branch="rework")
     model.will(*MEND)
     repo.ci_finishes(theirs, jobs=[red()])
+    repo.ci_finishes(theirs, event="push")
 
     ours = repo.pulls[-1]
-    assert (ours.base_ref, ours.draft) == ("rework", True)
-    assert f"#{ours.number}" in theirs.bot_comments[0].body
+    assert (ours.base_ref, ours.draft, ours.state) == ("rework", True, "open")
+    (comment,) = theirs.bot_comments
+    assert f"#{ours.number}" in comment.body
 
 
 def test_k3_what_is_cancelled_outdated_scheduled_or_not_ours_to_touch_is_left_alone(
@@ -142,6 +146,7 @@ def test_k3_what_is_cancelled_outdated_scheduled_or_not_ours_to_touch_is_left_al
     already = len(github.writes)
     repo.ci_finishes("main", jobs=[red(conclusion="cancelled")])
     repo.ci_finishes("main", jobs=[red()], event="schedule")
+    repo.ci_finishes("main", jobs=[red()], event="pull_request")
     maintainer.pushes("main", {"NEWS": "news\n"})
     repo.ci_finishes("main", jobs=[red()], sha=broken)
     for pull in (
@@ -239,7 +244,9 @@ def test_an_expired_log_is_made_up_for_by_reproducing(model, repo, broken):
     assert "log has expired" in " ".join(state)
 
 
-@pytest.mark.parametrize(("log", "word"), [(b"", "empty"), (bytes(range(256)) * 40, "not text")], ids=["empty", "binary"])
+@pytest.mark.parametrize(
+    ("log", "word"), [(b"", "empty"), (bytes(range(256)) * 40, "not text")], ids=["empty", "binary"]
+)
 def test_an_unreadable_log_that_does_not_reproduce_is_said_so_with_no_token(model, repo, log, word):
     repo.ci_finishes("main", jobs=[Job("test", step="test", log=log)])
 

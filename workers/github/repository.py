@@ -21,6 +21,7 @@ from workers.github.models import (
     Repo,
     Review,
     User,
+    WorkflowRun,
 )
 
 _Model = TypeVar("_Model", bound=Payload)
@@ -127,6 +128,12 @@ class GitHubRepository:
 
     def statuses(self, commit: str) -> list[CommitStatus]:
         return list(self.pages(CommitStatus, f"commits/{commit}/status", "statuses"))
+
+    def workflow_runs(self, commit: str) -> list[WorkflowRun]:
+        """The latest of each workflow and event."""
+        runs = self.pages(WorkflowRun, "actions/runs", "workflow_runs", head_sha=commit)
+        oldest_first = sorted(runs, key=lambda run: run.id)
+        return list({(run.workflow_id, run.event): run for run in oldest_first}.values())
 
     def is_our_check(self, check_run: CheckRun) -> bool:
         return check_run.app is not None and check_run.app.id == self.app.id

@@ -71,6 +71,15 @@ class ActionsRun:
         )
         return read_workflow(content.decode("utf-8-sig", "replace")) if content else None
 
+    def has_unsettled_twin(self) -> bool:
+        """A push and its pull request each run the workflow, with other jobs or another tree."""
+        return any(
+            other.workflow_id == self.run.workflow_id
+            and other.event in {"push", "pull_request"} - {self.run.event}
+            and other.conclusion in (None, *RED)
+            for other in self._repo.github.workflow_runs(self.commit)
+        )
+
     def _latest(self, branch: str, status: str) -> WorkflowRun | None:
         path = f"actions/workflows/{self.run.workflow_id}/runs"
         filters = {"branch": branch, "status": status, "event": "push", "per_page": 1}

@@ -25,7 +25,8 @@ def triage_check(job: JobContext) -> None:
     if site is None or repo.fetch(check.commit) is None:
         return
     if check.conclusion == "success":
-        note_recovery(site, check)
+        if not (site.pull and isinstance(check, ActionsRun) and check.has_unsettled_twin()):
+            note_recovery(site, check)
         return
     try:
         _climb(site, check)

@@ -11,6 +11,8 @@ from workers.github.repository import GitHubRepository
 from workers.jobs.reconciling.snapshot import Snapshot
 
 _GREEN = frozenset({"success", "neutral", "skipped"})
+# A job has no check run until its turn comes, so such a workflow run can look all green.
+_JOBS_OWED = frozenset({None, "action_required", "startup_failure"})
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,11 @@ def fetch_review_state(github: GitHubRepository, snapshot: Snapshot, pull: Pull)
     results = [(status.context, status.state) for status in github.statuses(head)] + [
         (run.name, run.conclusion) for run in check_runs if not github.is_our_check(run)
     ]
+    ci = _ci_result(results)
+    if ci and ci.passed and any(run.conclusion in _JOBS_OWED for run in github.workflow_runs(head)):
+        ci = None
     approval = decide_approval(votes, tree, snapshot.requesters)
-    return ReviewState(pull, tree, votes, approval, check_runs, _ci_result(results), bool(results))
+    return ReviewState(pull, tree, votes, approval, check_runs, ci, bool(results))
 
 
 def _votes(github: GitHubRepository, snapshot: Snapshot, reviews: list[Review]) -> list[Vote]:
