@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 # The conclusions of a check, and the states of a commit status, that call for a look.
 RED = frozenset({"failure", "timed_out", "error"})
@@ -13,7 +13,8 @@ class Payload(BaseModel):
 
 
 class User(Payload):
-    login: str
+    # An enterprise can own an App or an installation, and has a slug in place of a login.
+    login: str = Field(validation_alias=AliasChoices("login", "slug"))
     id: int = 0
     type: str = "User"
 
