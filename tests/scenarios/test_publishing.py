@@ -21,6 +21,7 @@ def test_p2_the_default_branch_is_renamed_during_the_run(world, model):
     maintainer.opens_issue(shop.TITLE, "", labels=["drafthand"])
 
     assert repo.only_pull().base_ref == "next"
+    assert "not the present target" not in repo.only_pull().bot_comments[0].body
 
 
 def test_p2_a_fix_on_a_persons_pull_goes_into_its_oddly_named_branch(model, repo, maintainer):
@@ -124,15 +125,19 @@ def test_the_policy_names_the_base(world, model):
     assert repo.only_pull().base_ref == "develop"
 
 
-def test_p5_a_ruleset_that_requires_signatures_is_met(model, repo, issue, maintainer):
+def test_p5_a_ruleset_that_requires_signatures_is_met(github, model, repo, issue, maintainer):
     repo.add_rule("required_signatures")
     model.will(*shop.PROVEN_FIX)
     maintainer.labels(issue)
     pull = repo.only_pull()
+    maintainer.pushes("main", {f"news/{number}": f"{number}\n" for number in range(9)})
+    already = len(github.writes)
     model.will(shop.reword("Cents"), shop.DONE)
     maintainer.comments(pull, "/drafthand continue")
 
     assert len(pull.commits) == 2
+    assert repo.file(pull, "news/8") == "8\n"
+    assert [write.operation for write in github.writes[already:]].count("git/create-blob") == 2
     assert read_handoff(pull)["approvalStatus"] == "ready_for_review"
 
 
@@ -153,6 +158,7 @@ def test_p5_a_rejected_push_and_a_lack_of_drafts_are_never_called_success(
 
     assert repo.pulls == []
     assert "Draft pull requests are not supported" in read_handoff(issue)["nextAction"]
+    assert "Model: The discount is a percentage." in read_handoff(issue)["currentState"]
     assert repo.file(f"drafthand/issue-{issue.number}", "shop/prices.py") == project.FIXED_PRICES
 
 

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from bot.demo.model.steps import call
+from bot.demo import project
+from bot.demo.model.steps import call, edit
 from bot.demo.scenarios import read_handoff
 from tests.support import shop
 
@@ -127,6 +128,18 @@ class TestExposedPush:
 
     def test_a_maintainers_own_issue_does_not_wait(self, pull):
         assert pull.draft
+
+
+def test_a_fix_for_a_bots_failing_pull_waits_before_an_exposed_push(world, model):
+    repo = world.repository({shop.WORKFLOW: SECRET_CI}, policy="failing_checks: {where: bots}")
+    broken = {"shop/receipt.py": project.BROKEN_RECEIPT}
+    theirs = repo.bot("dependabot[bot]").opens_pull("Bump", broken, branch="bump")
+    model.will(edit("shop/receipt.py", project.BROKEN_RECEIPT, project.RECEIPT), shop.DONE)
+    repo.status_arrives(theirs, "ci/other")
+
+    assert sorted(repo.branches) == ["bump", "main"]
+    assert "uses secrets" in theirs.bot_comments[-1].body
+    assert "Its verdict is `proven`" in theirs.bot_comments[-1].body
 
 
 def test_push_always_asks_even_a_maintainer(world, model):

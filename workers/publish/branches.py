@@ -31,7 +31,7 @@ class OwnBranch:
 
     def make_commit(self, commit: NewCommit) -> str:
         if self.signed:
-            key = ":".join([commit.tree, *commit.parents])
+            key = ":".join([commit.tree, *commit.parents, str(commit.timestamp)])
             return self.writer.operations.ensure(
                 "commit.sign", key, self.name, lambda: self._make_on_github(commit)
             )
@@ -69,7 +69,8 @@ class OwnBranch:
             raise RefusedError(rejection.reason) from None
 
     def _make_on_github(self, commit: NewCommit) -> str:
-        parent_tree = self.mirror.tree_of(commit.parents[0])
+        # A merge's last parent is the base, so what the base gained need not be sent.
+        parent_tree = self.mirror.tree_of(commit.parents[-1])
         before, after = self.mirror.entries(parent_tree), self.mirror.entries(commit.tree)
         changed = {path: entry for path, entry in after.items() if before.get(path) != entry}
         for content in self.mirror.read_blobs([entry.blob for entry in changed.values()]):

@@ -11,7 +11,8 @@ from workers.domain.errors import RefusedError
 from workers.domain.runs import RunState
 from workers.domain.task import TaskKind
 from workers.domain.threads import Footing, Moment, Publication
-from workers.domain.verdict import proof_of, verdict_of
+from workers.domain.verdict import explain_verdict, proof_of, verdict_of
+from workers.domain.wording import listed
 from workers.jobs.exposure import find_exposure
 from workers.jobs.running.active import ActiveRun
 from workers.jobs.running.footing import Work, catch_up, inherited_tree, parents_of
@@ -94,7 +95,10 @@ class _Publisher:
         if reason := self.active.stop_reason():
             raise _WithheldError(reason)
         if head == footing.head and (tip == footing.base or self.run.caught_up):
-            self.active.save(caught_up=True)
+            if tip == footing.base:
+                # A renamed branch is the same target.
+                self.footing = replace(footing, target=target)
+            self.active.save(footing=self.footing, caught_up=True)
             return None
         work = catch_up(self.mirror, Work(footing, self.attempt.tree), target, tip, head)
         if work.conflicts:
@@ -122,7 +126,7 @@ class _Publisher:
 
     def _leave_conflicts(self, paths: tuple[str, ...]) -> str:
         """One further run may resolve them. If that meets conflicts too, a person decides."""
-        what = f"New commits conflict with the patch in {', '.join(paths)}."
+        what = f"New commits conflict with the patch in {listed(paths)}."
         if _CONFLICT_NOTICE in self.run.task.notices:
             return f"{what} {_RETRY}"
         task = replace(self.run.task, kind=TaskKind.FIX, notices=(_CONFLICT_NOTICE,))
@@ -148,6 +152,8 @@ class _Publisher:
         if reason is None:
             return None
         patch = self.mirror.diff(inherited, tree) or "(only the base is brought in)"
+        # On an open pull request the handoff is still that of the last commit.
+        reason += f" Its verdict is `{verdict_of(self.attempt)}`. {explain_verdict(self.attempt)}"
         request = ApprovalRequest(RequestKind.PUSH, f"push:{tree}", patch, reason)
         match self.active.journal.ask(request).decision:
             case Decision.WAITING:

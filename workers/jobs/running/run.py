@@ -84,9 +84,10 @@ def _as_recorded(active: ActiveRun, attempt: Attempt) -> Attempt:
     run = active.run
     if run.kind.read_only:
         return replace(attempt, patch="", changes=())
-    if run.kind is TaskKind.VERIFY and active.thread.published_run_id:
-        # The patch is the same one, so what the model said of it still describes it.
+    if run.kind is TaskKind.VERIFY:
+        # The patch is the last run's, published or not, and so are the model's words on it.
         with active.job.database.read() as session:
-            published = session.get_one(Run, active.thread.published_run_id).attempt
-        return replace(attempt, account=published.account) if published else attempt
+            previous = runs.last_writing_run(session, active.thread, with_work=True, besides=run.id)
+        if previous and previous.attempt:
+            return replace(attempt, account=previous.attempt.account)
     return attempt
