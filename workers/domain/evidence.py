@@ -59,11 +59,13 @@ def risk_lines(proof: Proof) -> Iterator[str]:
 
 def _risks_of(comparison: Comparison) -> Iterator[str]:
     name = comparison.check.name
-    started_run = set(comparison.still_failing)
-    already_failing = [test for test in comparison.already_failing if test not in started_run]
+    told_apart = {*comparison.still_failing, *comparison.unmended}
+    already_failing = [test for test in comparison.already_failing if test not in told_apart]
     for label, tests in (
         ("Newly failing", comparison.broken),
         ("Started this run and still fails", comparison.still_failing),
+        ("Runs the changed code and still fails", comparison.unmended),
+        ("Passes with the patch, but may show only part of a fix", comparison.fixed_in_part),
         ("Newly unformatted, as other files are on the base", comparison.unformatted),
         ("Only looks at files, so shows no fix", comparison.text_only),
         ("Cannot be loaded on the base, so shows no fix", comparison.unloadable_before),

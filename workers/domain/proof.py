@@ -51,6 +51,10 @@ class Comparison:
     unloadable_before: tuple[str, ...] = ()
     # New tests that go from failing to passing without running the changed code.
     text_only: tuple[str, ...] = ()
+    # Went from failing to passing, which shows no fix while there are `unmended` tests.
+    fixed_in_part: tuple[str, ...] = ()
+    # Run the changed code, and fail with the patch as they do on the base.
+    unmended: tuple[str, ...] = ()
     # New complaints of a formatter that the base does not satisfy either.
     unformatted: tuple[str, ...] = ()
     # The patch takes the check out of the repository's commands; it was run all the same.

@@ -101,6 +101,8 @@ def _why_tests_changed(proof: Proof) -> str | None:
 
 
 def _why_proven(proof: Proof) -> str | None:
+    if proof.reproduced is None and any(comparison.unmended for comparison in proof.comparisons):
+        return None
     for comparison in proof.comparisons:
         if comparison.fixed and _can_prove(comparison, proof):
             subject = f"check `{comparison.check.name}`"
@@ -120,6 +122,8 @@ def _can_prove(comparison: Comparison, proof: Proof) -> bool:
 def _why_not_shown(proof: Proof) -> str:
     if proof.reproduced is False:
         return "the failure that started this run did not reproduce, so nothing shows a fix"
+    if any(comparison.unmended for comparison in proof.comparisons):
+        return "the fix may be partial: not every failing test that runs the changed code passes"
     if any(comparison.text_only for comparison in proof.comparisons):
         return "the new tests only look at files and do not run the changed code"
     if any(comparison.unloadable_before for comparison in proof.comparisons):

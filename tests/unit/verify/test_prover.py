@@ -168,3 +168,15 @@ def test_a_suite_over_the_limit_runs_the_related_tests_and_lists_the_rest(tmp_pa
     assert proved.handoff.skipped_checks == (
         "test: over the time limit, so all was left out but test_calc.py",
     )
+
+
+def test_a_hang_on_the_base_that_the_patch_ends_is_proven(tmp_path):
+    project = RED.having({"calc.py": HANGING}, limits=SHORT_LIMIT)
+    proved = prove(tmp_path, project, {"calc.py": FIXED})
+    assert (proved.verdict, proved.handoff.skipped_checks) == ("proven", ())
+    assert proved.handoff.verified_evidence[-1].endswith("with the patch; timed out on the base")
+
+
+def test_a_hang_that_only_turns_into_a_failure_is_not_proven(tmp_path):
+    project = RED.having({"calc.py": HANGING}, limits=SHORT_LIMIT)
+    assert prove(tmp_path, project, {"calc.py": BUGGY}).verdict == "no_regression"

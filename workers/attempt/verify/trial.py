@@ -16,6 +16,7 @@ from workers.attempt.verify.related import within_limit
 from workers.attempt.verify.runs import Run, Runner
 from workers.attempt.verify.statuses import read_statuses
 from workers.attempt.verify.table import Runs, Side, finished_run, is_per_test, tabulate
+from workers.attempt.verify.tripwires import has_tripped, tripwire_tree
 from workers.attempt.workspace.workspace import Workspace
 from workers.domain.proof import Comparison
 from workers.domain.results import CheckKind, Status
@@ -80,6 +81,7 @@ class Trial:
             await self._run([Side.WITHOUT_FIX, Side.BASE_JUDGED], rounds=1)
             reading = await self._confirmed()
         comparison = await self._discount_text_only(reading.comparison)
+        comparison = await self._discount_partial(comparison)
         report = failure_report(comparison, finished_run(self._runs[Side.FINAL]))
         return Ruling(replace(comparison, report=report), split, tuple(self._skipped()))
 
@@ -160,6 +162,22 @@ class Trial:
         text_only = [t for t in suspects if any(d.get(t) is Status.PASSED for d in decoys)]
         fixed = tuple(test for test in comparison.fixed if test not in text_only)
         return replace(comparison, fixed=fixed, text_only=tuple(text_only))
+
+    async def _discount_partial(self, comparison: Comparison) -> Comparison:
+        """Where no failure says which of the base's failing tests are meant, all may be."""
+        before = self._runs[Side.BASE][0].tests or {}
+        after = finished_run(self._runs[Side.FINAL]).tests or {}
+        failing = [test for test in comparison.already_failing if after.get(test) is Status.FAILED]
+        mends_the_base = any(before.get(test) is Status.FAILED for test in comparison.fixed)
+        if comparison.started_run or comparison.broken or not (failing and mends_the_base):
+            return comparison
+        final = self._narrowed(self._plan[Side.FINAL])
+        tree = tripwire_tree(self._subject.workspace.mirror, final.tree, self._subject.edits)
+        wired = await self._runner.result(replace(final, tree=tree))
+        unmended = tuple(test for test in failing if has_tripped(test, wired))
+        if not unmended:
+            return comparison
+        return replace(comparison, fixed=(), fixed_in_part=comparison.fixed, unmended=unmended)
 
     def _skipped(self) -> Iterable[str]:
         before, after = self._runs[Side.BASE][0], finished_run(self._runs[Side.FINAL])

@@ -1,0 +1,65 @@
+"""A patch that mends only some of the failing tests, and where the wires that show it are laid."""
+
+import pytest
+
+from tests.support.proofs import ADD_FAILS, BUGGY, FIXED, RED, TEST_ADD, method, prove, suite
+from workers.attempt.verify.edits import Edit
+from workers.attempt.verify.tripwires import with_tripwires
+
+TWO_SUMS = RED.having(
+    {
+        "test_calc.py": suite(
+            TEST_ADD,
+            method("test_negative", "self.assertEqual(calc.add(-2, -3), -5)"),
+            method("test_download", "raise OSError('no network')"),
+        )
+    }
+)
+HALF_RIGHT = {"calc.py": BUGGY.replace("a - b", "abs(a + b)")}
+
+
+def test_a_patch_that_leaves_a_test_of_the_changed_code_failing_is_not_proven(tmp_path):
+    proved = prove(tmp_path, TWO_SUMS, HALF_RIGHT)
+    assert (proved.verdict, proved.handoff.approval_status) == ("no_regression", "draft")
+    assert "may be partial" in proved.handoff.current_state[0]
+    assert proved.handoff.known_risks == (
+        "Runs the changed code and still fails (test): test_calc.Calc.test_negative",
+        "Passes with the patch, but may show only part of a fix (test): test_calc.Calc.test_add",
+        "Already failing on the base (test): test_calc.Calc.test_download",
+    )
+
+
+def test_a_failing_test_of_other_code_does_not_count_against_a_fix(tmp_path):
+    assert prove(tmp_path, TWO_SUMS, {"calc.py": FIXED}).verdict == "proven"
+
+
+def test_the_failure_that_started_the_run_says_which_tests_are_meant(tmp_path):
+    assert prove(tmp_path, TWO_SUMS, HALF_RIGHT, ADD_FAILS).verdict == "proven"
+
+
+# `OLD` is what the patch changes, and `>` stands for a wire.
+WIRED = {
+    "statement.py": "def f():\n    a()\n    >\n    return OLD\n",
+    "elif.py": "def f():\n    >\n    if a:\n        b()\n    elif OLD:\n        c()\n",
+    "continued.py": "def f():\n\t>\n\treturn [\n\t\tx\n\t\tfor x in OLD\n\t]\n",
+    "one_line.py": "def f():\n    >\n    if a: return OLD\n",
+    "nested.py": "def f():\n    def g():\n        >\n        OLD\n    return g\n",
+    "else.ts": "function f() {\n  >\n  if (a) {\n    return 1\n  } else if (OLD) {\n  }\n}\n",
+    "continued.js": "function f() {\n  >\n  const a = g(\n    OLD,\n  )\n}\n",
+}
+
+
+@pytest.mark.parametrize(("path", "expected"), WIRED.items(), ids=WIRED)
+def test_a_wire_lies_before_the_statement_that_changes(path, expected):
+    before = "\n".join(line for line in expected.split("\n") if line.strip() != ">")
+    wired = with_tripwires(Edit(path, before, before.replace("OLD", "NEW")))
+    wire = next(line.strip() for line in wired.split("\n") if "tripwire" in line)
+    assert wired.replace(wire, ">") == expected.replace("OLD", "NEW")
+
+
+@pytest.mark.parametrize(
+    ("path", "before"),
+    [("a.py", "LIMIT = OLD\n"), ("a.js", "const limit = OLD\n"), ("a.py", "def f(OLD:\n")],
+)
+def test_no_wire_is_laid_where_loading_would_trip_it(path, before):
+    assert with_tripwires(Edit(path, before, before.replace("OLD", "NEW"))) is None

@@ -1,0 +1,97 @@
+"""A tree that raises wherever the patch changes a function, to see which tests get there."""
+
+import ast
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+
+from workers.attempt.environment.roles import Role
+from workers.attempt.verify.edits import Edit, write_texts
+from workers.attempt.verify.regions import parse_python
+from workers.attempt.workspace.mirror import Mirror
+from workers.domain.results import CheckResult, Status
+
+_MARK = "drafthand-tripwire"
+_SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
+_SCRIPT_STATEMENT = re.compile(
+    r"\s+(?:(?:if|for|while|switch|return|throw|const|let|var)\b|[\w$.]+ [-+|&?]*= )"
+)
+
+
+def tripwire_tree(mirror: Mirror, tree: str, edits: Sequence[Edit]) -> str:
+    """`tree` itself where no wire can be laid."""
+    wired = {edit.path: with_tripwires(edit) for edit in edits if edit.role is Role.SOURCE}
+    return write_texts(mirror, tree, {path: text for path, text in wired.items() if text})
+
+
+def has_tripped(failing_test: str, wired: CheckResult) -> bool:
+    """A test that no longer gets to fail was stopped by a wire too."""
+    still_fails = (wired.tests or {}).get(failing_test) is Status.FAILED
+    return not still_fails or _MARK in wired.failures.get(failing_test, "")
+
+
+def with_tripwires(edit: Edit) -> str | None:
+    if edit.before is None or edit.after is None:
+        return None
+    lines = edit.after.split("\n")
+    changed = list(_changed_lines(edit.before.split("\n"), lines))
+    if edit.path.endswith(".py"):
+        # `except Exception` must not swallow it.
+        wire, starts = f"raise BaseException('{_MARK}')", _python_starts(lines, changed)
+    elif _SCRIPT.search(edit.path):
+        # The condition keeps a compiler from refusing what follows as unreachable.
+        wire, starts = f"if (Date) throw new Error('{_MARK}');", _script_starts(lines, changed)
+    else:
+        return None
+    for start in sorted(set(starts), reverse=True):
+        lines.insert(start, _indentation(lines[start]) + wire)
+    text = "\n".join(lines)
+    return None if text == edit.after else text
+
+
+def _changed_lines(before: list[str], after: list[str]) -> Iterator[int]:
+    """Lines that are only removed count as a change to the line that takes their place."""
+    for tag, _, _, start, end in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if tag != "equal":
+            yield from range(start, min(max(end, start + 1), len(after)))
+
+
+def _python_starts(lines: list[str], changed: list[int]) -> Iterator[int]:
+    try:
+        module = parse_python("\n".join(lines))
+    except (SyntaxError, ValueError, RecursionError):
+        return
+    functions = ast.FunctionDef | ast.AsyncFunctionDef
+    innermost: dict[int, int] = {}
+    for function in (node for node in ast.walk(module) if isinstance(node, functions)):
+        for node in ast.walk(function):
+            if isinstance(node, ast.stmt) and _can_follow_a_wire(node, lines):
+                start = node.lineno - 1
+                innermost |= dict.fromkeys(range(start, node.end_lineno or start), start)
+    yield from (innermost[line] for line in changed if line in innermost and lines[line].strip())
+
+
+def _can_follow_a_wire(node: ast.stmt, lines: list[str]) -> bool:
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return False
+    line = lines[node.lineno - 1]
+    return len(_indentation(line)) == node.col_offset and not line.lstrip().startswith("elif")
+
+
+def _script_starts(lines: list[str], changed: list[int]) -> Iterator[int]:
+    """The nearest line that begins a statement, at or above each one and no deeper than it."""
+    for line in changed:
+        depth = len(_indentation(lines[line]))
+        for start in range(line, -1, -1):
+            if not lines[start].strip():
+                continue
+            own_depth = len(_indentation(lines[start]))
+            if own_depth <= depth and _SCRIPT_STATEMENT.match(lines[start]):
+                yield start
+                break
+            if not (depth := min(depth, own_depth)):
+                break
+
+
+def _indentation(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
