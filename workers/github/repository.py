@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import httpx
 
-from workers.domain.errors import RefusedError
+from workers.domain.errors import RefusedError, TransientError
 from workers.github.app import AccessLostError, GitHubApp
 from workers.github.models import (
     Authored,
@@ -80,6 +80,9 @@ class GitHubRepository:
         body = {"query": query, "variables": variables}
         response = self._send("POST", self.app.api.graphql_url, json=body)
         for error in response.json().get("errors") or ():
+            # A fault or a timeout on GitHub's side also comes with the status 200.
+            if error["message"].startswith("Something went wrong"):
+                raise TransientError("GitHub's GraphQL API failed")
             raise RefusedError(error["message"])
 
     def can_write(self, user: User | None) -> bool:
