@@ -1,4 +1,4 @@
-"""Every scenario runs twice: on the one-command set-up, and on PostgreSQL with Celery over Redis."""
+"""Every scenario runs twice: on the one-command set-up, and on PostgreSQL with Redis."""
 
 import pytest
 

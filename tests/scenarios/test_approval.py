@@ -40,6 +40,7 @@ def test_a2_any_new_tree_makes_the_approval_and_the_verdict_stale(pull, reviewer
     handoff = read_handoff(pull)
     assert (handoff["approvalStatus"], pull.draft) == ("draft", True)
     assert handoff["verifiedEvidence"] == []
+    assert handoff["changedFiles"] == ["shop/prices.py", "tests/test_prices.py"]
     assert pull.check_runs[-1].output["title"] == "unverified"
     assert len(pull.bot_comments) == 1
 

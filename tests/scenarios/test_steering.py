@@ -53,6 +53,7 @@ def test_a_whole_life_with_a_restart_and_a_persons_commit(
 
     theirs = maintainer.pushes(pull, {".github/CODEOWNERS": "* @reviewer\n"})
     assert verdict(pull) == "unverified"
+    assert read_handoff(pull)["changedFiles"] == sorted(pull.changed_files)
 
     model.will(write("CHANGES.md", "Discounts are percentages.\n"), shop.DONE)
     maintainer.comments(pull, "/drafthand continue add a changelog")

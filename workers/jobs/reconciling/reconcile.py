@@ -3,10 +3,11 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from workers.domain.errors import RefusedError, TransientError
+from workers.domain.attempt import FileChange
+from workers.domain.errors import RefusedError, TransientError, UserError
 from workers.jobs.context import JobContext, RepositoryContext
 from workers.jobs.reconciling import views
 from workers.jobs.reconciling.answers import answer_ending
@@ -96,7 +97,7 @@ class _Reconciler:
         if pull.state == "open":
             with self._tolerating_refusal():
                 merging = act_on_reviews(self.repo, snapshot, state, self.revision)
-        view = views.pull_view(snapshot, state, merging)
+        view = views.pull_view(snapshot, state, merging, self._changes_if_stale(state))
         if view:
             with self._tolerating_refusal():
                 self._finish_earlier_check(pull.head.sha)
@@ -104,6 +105,17 @@ class _Reconciler:
                 show_check(self.writer, pull.head.sha, state.check_runs, check, self.revision)
         self._remember(state, "merged" if merging == MERGED else pull.standing)
         return view
+
+    def _changes_if_stale(self, state: ReviewState) -> tuple[FileChange, ...]:
+        """What the pull request changes, once a person's commit has made the record outdated."""
+        repo, published = self.repo, self.snapshot.published
+        if published is None or published.attempt is None or published.attempt.tree == state.tree:
+            return ()
+        with suppress(UserError):
+            head, base = repo.fetch(state.pull.head.sha), repo.fetch(state.pull.base.sha)
+            if head and base:
+                return repo.mirror.changes(repo.mirror.merge_base(head, base) or base, head)
+        return ()
 
     def _linked(self, view: CheckView) -> CheckView:
         run = self.snapshot.working or self.snapshot.published or self.snapshot.latest

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from workers.domain.attempt import FileChange
 from workers.domain.commands import Command, Verb
 from workers.domain.handoff import build_handoff
 from workers.domain.proof import Verdict
@@ -17,25 +18,28 @@ from workers.publish.text import fits, line, paragraphs
 _OBSOLETE = "The failure went away without this patch."
 
 
-def pull_view(snapshot: Snapshot, state: ReviewState, merging: str | None) -> HandoffView | None:
+def pull_view(
+    snapshot: Snapshot, state: ReviewState, merging: str | None, changes: tuple[FileChange, ...]
+) -> HandoffView | None:
     """The handoff of what the pull request holds now, whatever later runs have tried."""
     run = snapshot.published
     if run is None or run.attempt is None:
         return None
+    attempt = replace(run.attempt, changes=changes or run.attempt.changes)
     standing = "merged" if merging == MERGED else state.pull.standing
     notes = history_of(run)
     blocked = None
     if standing == "closed":
         why = _OBSOLETE if snapshot.thread.obsolete else "The patch was rejected."
         blocked = f"The pull request is closed and nothing was merged. {why}"
-    elif state.objectors and state.approval is None:
+    elif standing == "open" and state.objectors and state.approval is None:
         blocked = f"{', '.join(state.objectors)} asked for changes, and must review again."
     elif standing == "merged" or merging:
         notes.append(merging or MERGED)
     if run.footing and state.pull.base.ref != run.footing.target and standing == "open":
         notes.append(f"The proof was made against {run.footing.target}, not the present target.")
     handoff = build_handoff(
-        run.attempt,
+        attempt,
         state.approval or state.stale_approval,
         head_tree=state.tree,
         ci=state.ci,
@@ -44,9 +48,9 @@ def pull_view(snapshot: Snapshot, state: ReviewState, merging: str | None) -> Ha
     )
     if standing == "merged":
         handoff = handoff.model_copy(update={"next_action": "Nothing is left to do."})
-    verdict = verdict_of(run.attempt) if run.attempt.tree == state.tree else Verdict.UNVERIFIED
+    verdict = verdict_of(attempt) if attempt.tree == state.tree else Verdict.UNVERIFIED
     url = snapshot.run_url(run.id)
-    return HandoffView(handoff, run.attempt, verdict, run.id, _banner(snapshot), run_url=url)
+    return HandoffView(handoff, attempt, verdict, run.id, _banner(snapshot), run_url=url)
 
 
 def _banner(snapshot: Snapshot) -> str | None:
