@@ -97,6 +97,16 @@ def test_the_operators_login_fetches_but_reaches_no_script_and_no_cache(
     assert url not in lock
 
 
+def test_a_tool_that_no_check_runs_is_left_out_if_its_host_is_not_allowed(
+    set_up, own_host, monkeypatch
+):
+    with registry() as (allowed, _), registry() as (other, _):
+        monkeypatch.setenv("npm_config_registry", allowed)
+        files = monorepo("1.0.0", devDependencies={"evalmd": f"{other}/evalmd.tgz"})
+        prepared = set_up(files, own_host)
+    assert prepared.check().tests == {ADDS: Status.FAILED}
+
+
 def test_a_lock_files_addresses_go_to_the_operators_registry_and_back():
     registries = Registries({"": "https://mirror.test/npm/", "@own": "https://own.test/"}, {})
     lock = 'resolved "https://public.test/@a/b/-/b-1.tgz"\nresolved "https://git.test/a/b.tgz"\n'

@@ -1,5 +1,6 @@
 """Installs a project's dependencies. Their scripts run only after the logins are gone."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,10 +22,12 @@ from workers.attempt.environment.javascript.modules import keep_modules
 from workers.attempt.environment.javascript.node import MEND, Node
 from workers.attempt.environment.javascript.packages import Package
 from workers.attempt.environment.javascript.registries import Registries, read_registries
+from workers.attempt.environment.javascript.suites import is_never_run
 from workers.attempt.environment.plain import run_stated_setup
 from workers.attempt.environment.toolchain import find_program, parse_json
 
 INSTALL_SCRIPTS = ("preinstall", "install", "postinstall")
+_REFUSED_HOST = "[drafthand: set-up may not reach"
 _QUIET = {"audit": "false", "fund": "false", "update_notifier": "false", "engine_strict": "false"}
 # A manager must neither fetch another version of itself nor install again before a script.
 _SETTLED = {
@@ -138,11 +141,27 @@ class Installer:
             logs.append(result.output)
             if result.timed_out:
                 break
+        if _REFUSED_HOST in logs[-1] and await self._install_without_idle_tools(kit):
+            return
         raise SetupFailed(
             f"`{self.manager.installs[0]}` failed. Mend what the log names, or give `setup` in "
             "the policy.",
             self.bench.host.redactor.redact_log("\n".join(reversed(logs))),
         )
+
+    async def _install_without_idle_tools(self, kit: Kit) -> bool:
+        """A tool that nothing here runs may be all that needs a host beside the registry."""
+        stated = table(self.root.manifest, "devDependencies")
+        needed = {name: wanted for name, wanted in stated.items() if not is_never_run(name)}
+        if needed == stated:
+            return False
+        manifest = path_inside(self.bench.checkout, self.root.path("package.json"))
+        manifest.write_text(json.dumps(self.root.manifest | {"devDependencies": needed}))
+        lock = self._read_lock()
+        result = await self.bench.run(parse_line(self.manager.installs[-1], self.root.folder), kit)
+        # The generator must not hand on a lock file that lacks those tools.
+        self._write_lock(lock)
+        return result.ok
 
     async def _run_scripts(self, kit: Kit) -> None:
         """Many only fetch a browser or add git hooks, so one that fails is left to the tests."""
@@ -175,10 +194,12 @@ class Installer:
     def _redirect_lock(self, registries: Registries) -> str:
         """Gives the lock file as the repository has it."""
         original = self._read_lock()
-        if self.manager.lock:
-            path = path_inside(self.bench.checkout, self.root.path(self.manager.lock))
-            path.write_bytes(registries.redirected(original).encode())
+        self._write_lock(registries.redirected(original))
         return original
+
+    def _write_lock(self, text: str) -> None:
+        if name := self.manager.lock:
+            path_inside(self.bench.checkout, self.root.path(name)).write_bytes(text.encode())
 
     def _keep_lock(self, registries: Registries, original: str) -> None:
         """What the lock-file generator gives, since no command of a run reaches a registry."""

@@ -72,10 +72,11 @@ def _pnpm(pinned: str, lock: str | None, head: str) -> Manager:
 
 
 def _berry(pinned: str, lock: str | None) -> Manager:
+    skipping = "--skip-builds" if pinned.startswith("2.") else "--mode=skip-build"
     return Manager(
         "yarn",
         tuple(f"{_BERRY}@{version}" for version in (pinned, "4") if version),
-        ("yarn install --mode=skip-build", "yarn install --skip-builds"),
+        (f"yarn install {skipping}",),
         "yarn install --mode=update-lockfile",
         lock,
         "yarn rebuild",

@@ -13,7 +13,13 @@ from workers.attempt.environment.javascript.chains import chain
 from workers.attempt.environment.javascript.linters import recognise_linter
 from workers.attempt.environment.javascript.packages import package_at
 from workers.attempt.environment.javascript.runners import recognise_runner
-from workers.attempt.environment.javascript.scripts import MANAGERS, leaves, script_call, unwrap
+from workers.attempt.environment.javascript.scripts import (
+    MANAGERS,
+    WRAPPERS,
+    leaves,
+    script_call,
+    unwrap,
+)
 from workers.domain.results import CheckKind
 
 _DEEPEST_SCRIPT = 6
@@ -59,6 +65,12 @@ def _linting(script: Command, inner: list[Command]) -> Tool | None:
     if len(checks) == 1 and not checks[0].env:
         return None
     return replace(same[0], check=chain(checks, script.folder), reach=len(checks) - 1)
+
+
+def is_never_run(dependency: str) -> bool:
+    """Whether it is a tool that no check has a use for."""
+    is_used = dependency in WRAPPERS or recognise_linter(Command((dependency,)))
+    return not is_used and "/" not in dependency and bool(_BESIDE_THE_POINT.fullmatch(dependency))
 
 
 def runner_of(files: Files, command: Command) -> Tool | None:
