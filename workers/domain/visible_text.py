@@ -25,10 +25,14 @@ _INLINE = re.compile(
     r"(?:\s++[A-Za-z_:][\w.:-]*+(?:\s*+=\s*+(?:\"[^\"]*+\"|'[^']*+'|[^\s\"'=<>`]++))?+)++\s*+/?>",
     re.DOTALL,
 )
+# A footnote's definition, with its further lines and indented paragraphs.
+_FOOTNOTE = re.compile(r"^[ >]*(\[\^[^\]\s]{1,200}\]):.*(?:\n.+|\n+[ \t].*)*", re.MULTILINE)
+_FOOTNOTE_MARK = re.compile(r"\[\^[^\]\s]{1,200}\](?!:)")
+_CELL = re.compile(r"[ >]*\|?(?:\\.|[^|])*\|?")
 # Stands for a backtick that begins no code span. Text has lost its own private-use characters.
 _PLAIN_TICK = "\ue000"
 _KINDS = {"fence": "code", "code_block": "code", "html_block": "html"}
-_markdown = MarkdownIt("commonmark").disable("inline")
+_markdown = MarkdownIt("commonmark").enable("table").disable("inline")
 
 
 def without_invisible(text: str) -> str:
@@ -42,6 +46,8 @@ def visible_text(markdown: str | None) -> str:
     """Drops comments, image descriptions, titles, attributes, link definitions and blank glyphs."""
     text = _NUMERIC_ENTITY.sub(_drop_if_invisible, markdown or "")
     text = without_invisible(text).replace("\r\n", "\n").replace("\r", "\n")
+    cited = set(_FOOTNOTE_MARK.findall(_without_markup([_FOOTNOTE.sub("", text)])))
+    text = _FOOTNOTE.sub(lambda note: note[0] if note[1] in cited else "", text)
     lines = text.split("\n")
     pieces: list[str] = []
     prose: list[str] = []
@@ -61,7 +67,14 @@ def _drop_if_invisible(entity: re.Match[str]) -> str:
 def _classify(text: str, lines: list[str]) -> list[str]:
     """Each line as `code`, `html`, `prose` or `hidden`. Link definitions belong to no block."""
     kinds = ["hidden" if line.strip(" \t>") else "prose" for line in lines]
+    columns = 0
     for token in _markdown.parse(text):
+        columns = 0 if token.type == "table_open" else columns + (token.type == "th_open")
+        if token.type == "table_open" and token.map:
+            kinds[token.map[0] + 1] = "prose"
+        if token.type == "tr_open" and token.map and columns:
+            # Cells beyond the header's are not shown.
+            lines[token.map[0]] = "".join(_CELL.findall(lines[token.map[0]])[:columns])
         if token.map is None or token.nesting:
             continue
         start, end = token.map

@@ -13,6 +13,9 @@ from workers.domain.visible_text import visible_text
         "![a [HIDDEN] b][ref]\n\n[ref]: a.png",
         '[text](a.html "HIDDEN")',
         "[](HIDDEN)",
+        "a\n\n[^1]: HIDDEN words\nmore HIDDEN\n\n    and HIDDEN",
+        "a <!-- [^1] -->\n\n[^1]: HIDDEN words",
+        "| a | b |\n|---|---|\n| 1 \\| 2 | 3 | HIDDEN |",
         "[//]: # (HIDDEN)",
         '> [x]: <> "HIDDEN"',
         '<img src="a.png" alt="a > HIDDEN">',
@@ -38,6 +41,8 @@ def test_t6_characters_that_draw_nothing_are_dropped():
     "markdown",
     [
         "Use `<!-- x -->` here",
+        "a[^1]\n\n[^1]: a cited note",
+        "| a | b |\n|---|---|\n| 1 |  |\n|| 2 |",
         '```html\n<!-- kept -->\n<a href="x">y</a>\n```',
         "<details><summary>`make`</summary>\n\n```\n<!-- kept -->\n```\n</details>",
         "Run:\n\n    <!-- kept -->",
