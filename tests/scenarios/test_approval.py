@@ -94,11 +94,14 @@ class TestMerging:
     def test_a_request_for_changes_is_a_rejection(self, model, repo, pull, maintainer, reviewer):
         reviewer.approves(pull)
         model.will(finish("It is right as it stands."))
-        maintainer.requests_changes(pull, "Not like this.")
+        objection = maintainer.requests_changes(pull, "Not like this.")
         repo.ci_finishes(pull)
 
         assert (status(pull), pull.draft, pull.merged) == ("draft", True, False)
         assert "maintainer asked for changes" in read_handoff(pull)["nextAction"]
+
+        maintainer.dismisses(objection)
+        assert pull.merged
 
 
 def test_a_closed_pull_is_a_rejection_and_further_work_gets_a_new_one(

@@ -30,9 +30,9 @@ def act_on_reviews(
         return None
     if pull.draft:
         _set_readied(repo, thread, readied=True)
-        # Once for each approval: someone who then makes it a draft again is left to it.
+        # Once each time an approval comes to stand: whoever makes it a draft again is left to it.
         review_id = max(vote.review_id for vote in state.votes if vote.tree == state.tree)
-        key = f"{review_id}:{pull.head.sha}"
+        key = f"{review_id}:{pull.head.sha}:{state.dismissals}"
         set_draft(repo.writer(approval.approver), pull, key, draft=False)
     try:
         return _merge(repo, snapshot, state) if repo.policy.on_approval == "merge" else None

@@ -25,6 +25,7 @@ class ReviewState:
     # None while CI is running, or if none has reported.
     ci: CiResult | None
     ci_has_started: bool
+    dismissals: int
 
     @property
     def objectors(self) -> list[str]:
@@ -40,7 +41,8 @@ def fetch_review_state(github: GitHubRepository, snapshot: Snapshot, pull: Pull)
     thread, head = snapshot.thread, pull.head.sha
     known_tree = thread.shown_tree if head == thread.shown_head else None
     tree = known_tree or github.tree_of(head)
-    votes = _votes(github, snapshot, github.reviews(pull.number))
+    reviews = github.reviews(pull.number)
+    votes = _votes(github, snapshot, reviews)
     check_runs = github.check_runs(head)
     results = [(status.context, status.state) for status in github.statuses(head)] + [
         (run.name, run.conclusion) for run in check_runs if not github.is_our_check(run)
@@ -49,7 +51,8 @@ def fetch_review_state(github: GitHubRepository, snapshot: Snapshot, pull: Pull)
     if ci and ci.passed and any(run.conclusion in _JOBS_OWED for run in github.workflow_runs(head)):
         ci = None
     approval = decide_approval(votes, tree, snapshot.requesters)
-    return ReviewState(pull, tree, votes, approval, check_runs, ci, bool(results))
+    dismissals = sum(review.state == "dismissed" for review in reviews)
+    return ReviewState(pull, tree, votes, approval, check_runs, ci, bool(results), dismissals)
 
 
 def _votes(github: GitHubRepository, snapshot: Snapshot, reviews: list[Review]) -> list[Vote]:
