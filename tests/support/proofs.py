@@ -75,11 +75,14 @@ class Case:
 
         return asyncio.run(run())
 
-    def prove(self, patch, failure=None):
+    def prove(self, patch, failure=None, *, installs=False):
         workspace = self.workspace
         contents = {path: text if text is None else text.encode() for path, text in patch.items()}
         tree = workspace.mirror.with_files(workspace.base_tree, contents)
-        proof = self.with_prover(lambda prover: prover.prove(tree, failure=failure))
+        final = None
+        if installs:
+            final = asyncio.run(prepare_environment(workspace, self.policy, self.host, tree))
+        proof = self.with_prover(lambda prover: prover.prove(tree, final, failure))
         changes = workspace.mirror.changes(workspace.base_tree, tree)
         return Proved(Attempt(Outcome.PATCH, workspace.base, tree, changes=changes, proof=proof))
 

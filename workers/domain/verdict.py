@@ -101,7 +101,7 @@ def _why_tests_changed(proof: Proof) -> str | None:
 
 
 def _why_proven(proof: Proof) -> str | None:
-    if proof.reproduced is None and any(comparison.unmended for comparison in proof.comparisons):
+    if _may_be_partial(proof):
         return None
     for comparison in proof.comparisons:
         if comparison.fixed and _can_prove(comparison, proof):
@@ -113,6 +113,14 @@ def _why_proven(proof: Proof) -> str | None:
     return None
 
 
+def _may_be_partial(proof: Proof) -> bool:
+    return (
+        proof.reproduced is None
+        and any(comparison.unmended for comparison in proof.comparisons)
+        and any(comparison.fixed or comparison.fixed_in_part for comparison in proof.comparisons)
+    )
+
+
 def _can_prove(comparison: Comparison, proof: Proof) -> bool:
     if proof.reproduced is None:
         return comparison.check.kind in (CheckKind.TEST, CheckKind.TYPES)
@@ -122,8 +130,8 @@ def _can_prove(comparison: Comparison, proof: Proof) -> bool:
 def _why_not_shown(proof: Proof) -> str:
     if proof.reproduced is False:
         return "the failure that started this run did not reproduce, so nothing shows a fix"
-    if any(comparison.unmended for comparison in proof.comparisons):
-        return "the fix may be partial: not every failing test that runs the changed code passes"
+    if _may_be_partial(proof):
+        return "the fix may be partial, as tests that run the changed code still fail"
     if any(comparison.text_only for comparison in proof.comparisons):
         return "the new tests only look at files and do not run the changed code"
     if any(comparison.unloadable_before for comparison in proof.comparisons):

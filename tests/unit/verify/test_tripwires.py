@@ -29,6 +29,13 @@ def test_a_patch_that_leaves_a_test_of_the_changed_code_failing_is_not_proven(tm
     )
 
 
+def test_mending_the_types_proves_nothing_while_the_changed_code_fails_its_tests(tmp_path):
+    checks = {"test": "python -m unittest", "types": "grep -qF 'a * b' calc.py"}
+    proved = prove(tmp_path, RED.having({}, checks=checks), {"calc.py": BUGGY.replace("-", "*")})
+    assert (proved.verdict, proved.proof.comparisons[1].fixed) == ("no_regression", ("types",))
+    assert "may be partial" in proved.handoff.current_state[0]
+
+
 def test_a_failing_test_of_other_code_does_not_count_against_a_fix(tmp_path):
     assert prove(tmp_path, TWO_SUMS, {"calc.py": FIXED}).verdict == "proven"
 

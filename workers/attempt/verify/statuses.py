@@ -12,6 +12,7 @@ RED = (Status.FAILED, Status.UNLOADABLE)
 
 _MISSING_DEPENDENCY = re.compile(
     r"No module named|Cannot find (?:module|package) '(?![./])|: (?:command )?not found"
+    r"|fixture '\w+' not found"
 )
 _DID_NOT_LOAD = re.compile(
     r"ImportError|ModuleNotFoundError|Cannot find (?:module|package)|does not provide an export"

@@ -14,7 +14,7 @@ from workers.attempt.verify.feedback import failure_report
 from workers.attempt.verify.judge import Court, Split, split_patch
 from workers.attempt.verify.related import within_limit
 from workers.attempt.verify.runs import Run, Runner
-from workers.attempt.verify.statuses import read_statuses
+from workers.attempt.verify.statuses import lacks_dependency, read_statuses
 from workers.attempt.verify.table import Runs, Side, finished_run, is_per_test, tabulate
 from workers.attempt.verify.tripwires import has_tripped, tripwire_tree
 from workers.attempt.workspace.workspace import Workspace
@@ -76,7 +76,7 @@ class Trial:
         if reading.comparison.broken:
             reading = await self._confirmed()
         if not reading.comparison.broken:
-            self._plan[Side.WITHOUT_FIX] = self._without_fix(split)
+            self._plan[Side.WITHOUT_FIX] = await self._without_fix(split)
             self._plan[Side.BASE_JUDGED] = Run(final.environment, base.check, split.base_judged)
             await self._run([Side.WITHOUT_FIX, Side.BASE_JUDGED], rounds=1)
             reading = await self._confirmed()
@@ -94,12 +94,17 @@ class Trial:
         court = Court(self._plan[Side.BASE].check, test_files, is_per_test(self._runs))
         return split_patch(self._subject.workspace, final.tree, self._subject.edits, court)
 
-    def _without_fix(self, split: Split) -> Run:
+    async def _without_fix(self, split: Split) -> Run:
         base, final = self._plan[Side.BASE], self._plan[Side.FINAL]
         if final.check.kind in (CheckKind.LINT, CheckKind.TYPES):
             # Stricter settings that the base fails show no fix of what was there.
             return base
-        return Run(base.environment, final.check, split.without_fix)
+        run = Run(base.environment, final.check, split.without_fix)
+        if final.environment is base.environment or run.tree == base.tree:
+            return run
+        # A new test that only misses a library which the patch brings has not shown the fault.
+        needs_library = lacks_dependency(await self._runner.result(self._narrowed(run)))
+        return replace(run, environment=final.environment) if needs_library else run
 
     async def _run(self, sides: Iterable[Side], rounds: int) -> None:
         async def run_side(side: Side) -> None:
@@ -169,7 +174,8 @@ class Trial:
         after = finished_run(self._runs[Side.FINAL]).tests or {}
         failing = [test for test in comparison.already_failing if after.get(test) is Status.FAILED]
         mends_the_base = any(before.get(test) is Status.FAILED for test in comparison.fixed)
-        if comparison.started_run or comparison.broken or not (failing and mends_the_base):
+        brings_own_test = comparison.fixed and not mends_the_base
+        if not failing or comparison.started_run or comparison.broken or brings_own_test:
             return comparison
         final = self._narrowed(self._plan[Side.FINAL])
         tree = tripwire_tree(self._subject.workspace.mirror, final.tree, self._subject.edits)
