@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from bot.cli.terminal import one_line, show, show_diff, show_handoff, timestamp
+from bot.cli.terminal import show, show_diff, show_handoff, timestamp
 from workers.attempt.agent.transcript import Step, describe_turn
 from workers.domain.attempt import Usage
 from workers.domain.handoff import build_handoff
+from workers.domain.text import one_line
 from workers.domain.wording import describe_usage
 from workers.store.database import Database
 from workers.store.history import AuditFilter, local_approval, read_audit, turns_of

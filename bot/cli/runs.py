@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from bot.cli.options import AsJson, RepoName
+from workers.domain.text import one_line
 
 Result = Literal[
     "proven",
@@ -33,7 +34,7 @@ def runs(
     from dataclasses import asdict
     from itertools import islice
 
-    from bot.cli.terminal import one_line, show, timestamp
+    from bot.cli.terminal import show, timestamp
     from workers.domain.attempt import Usage
     from workers.domain.wording import describe_cost
     from workers.settings import load_settings

@@ -31,10 +31,6 @@ def show(text: str, *, err: bool = False, **style: Any) -> None:
     typer.secho(_CONTROL.sub("\ufffd", text.replace("\r\n", "\n")), err=err, **style)
 
 
-def one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
 def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 

@@ -11,6 +11,7 @@ from workers.domain.attempt import Outcome
 from workers.domain.journal import Journal
 from workers.domain.policy import Policy
 from workers.domain.task import Task
+from workers.domain.text import storable
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,7 @@ class Context:
 
     def scrub(self, text: str) -> str:
         """Text as it may be stored or sent: valid Unicode, with no NUL and no secret."""
-        valid = text.encode(errors="replace").decode().replace("\0", "\ufffd")
-        return self.host.redactor.redact(valid)
+        return self.host.redactor.redact(storable(text))
 
     def scrub_json(self, value: Any) -> Any:
         """String by string, since a mask over the encoded text could swallow its punctuation."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from workers.domain.attempt import Usage
+from workers.domain.text import shortened
 
 _LISTED = 10
 _LONGEST_ITEM = 200
@@ -14,10 +15,7 @@ def counted(number: int, noun: str) -> str:
 
 def listed(items: Sequence[str]) -> str:
     """The first few items, and how many more there are."""
-    shown = ", ".join(
-        item if len(item) <= _LONGEST_ITEM else f"{item[:_LONGEST_ITEM]}…"
-        for item in items[:_LISTED]
-    )
+    shown = ", ".join(shortened(item, _LONGEST_ITEM) for item in items[:_LISTED])
     more = len(items) - _LISTED
     return f"{shown} and {more} more" if more > 0 else shown
 

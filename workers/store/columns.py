@@ -6,6 +6,8 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import BigInteger, Dialect, Integer, Text, TypeDecorator
 
+from workers.domain.text import storable
+
 # SQLite numbers rows by itself only in a column that is spelt INTEGER.
 Serial = BigInteger().with_variant(Integer(), "sqlite")
 
@@ -17,7 +19,7 @@ class Words(TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.encode(errors="replace").decode().replace("\0", "\ufffd")
+        return value and storable(value)
 
 
 @cache

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from workers.domain.redaction import Redactor
+from workers.domain.text import shortened
 
 _MOST_FILES = 100
 _MOST_LINES = 3000
@@ -57,13 +58,9 @@ def _lay_out_file(section: str, room: int, redactor: Redactor) -> FileDiff:
     total = hunks.count("\n") + 1 if hunk_start else 0
     rows = f"@@ {hunks}".split("\n", room)[: min(room, total)]
     # Redacted together, since a key spans lines.
-    text = redactor.redact("\n".join(_shortened(row) for row in rows))
+    text = redactor.redact("\n".join(shortened(row, _LONGEST_LINE) for row in rows))
     lines = list(_numbered(text.split("\n"))) if rows else []
     return FileDiff(_path_in(header_lines), notes, lines, total - len(rows))
-
-
-def _shortened(row: str) -> str:
-    return row if len(row) <= _LONGEST_LINE else f"{row[:_LONGEST_LINE]}…"
 
 
 def _path_in(header_lines: list[str]) -> str:

@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 from workers.attempt.agent.transcript import Step, describe_turn
+from workers.domain.text import keep_ends, one_line, shortened
 from workers.store.records import SavedTurn
 
 _LONGEST_TEXT = 4000
@@ -59,13 +60,13 @@ def _is_the_models(step: Step) -> bool:
 def _event(step: Step, at: float, turn: int) -> Event:
     arguments = _as_object(step.text) if step.kind == "call" else {}
     opening = step.text.strip().partition("\n")[0].lstrip("# ")
-    gist = " ".join((_gist(arguments) if step.kind == "call" else opening).split())
+    gist = one_line(_gist(arguments) if step.kind == "call" else opening)
     return Event(
         at,
         step.kind,
         step.name,
-        gist if len(gist) <= _LONGEST_GIST else f"{gist[:_LONGEST_GIST]}…",
-        _bounded(_readable(arguments) if arguments else step.text),
+        shortened(gist, _LONGEST_GIST),
+        keep_ends(_readable(arguments) if arguments else step.text, _LONGEST_TEXT),
         turn if _is_the_models(step) else None,
     )
 
@@ -80,7 +81,7 @@ def _gist(arguments: dict[str, Any]) -> str:
 def _answer(call: Event, text: str) -> None:
     # A file that was read may itself be JSON.
     result = _as_object(text) if call.name != "read_file" or _is_refusal(text) else {}
-    call.result = _bounded(_readable(result) if result else text)
+    call.result = keep_ends(_readable(result) if result else text, _LONGEST_TEXT)
     if "exit_code" in result:
         call.outcome, call.is_trouble = f"exit {result['exit_code']}", result["exit_code"] != 0
     elif isinstance(status := result.get("status"), str):
@@ -111,11 +112,3 @@ def _readable(value: object, depth: int = 0) -> str:
 
 def _placed(text: str) -> str:
     return ("\n" + text.rstrip("\n")).replace("\n", "\n  ") if "\n" in text else f" {text}"
-
-
-def _bounded(text: str) -> str:
-    """A log's cause is often at its end."""
-    if len(text) <= _LONGEST_TEXT:
-        return text
-    half = _LONGEST_TEXT // 2
-    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"

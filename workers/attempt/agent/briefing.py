@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from workers.attempt.agent.compaction import TASK_HEADING
 from workers.attempt.agent.conventions import describe_conventions
 from workers.attempt.agent.conversation import Conversation
-from workers.attempt.agent.excerpts import as_data, keep_ends, keep_start
+from workers.attempt.agent.fence import as_data
 from workers.attempt.agent.tools.commands import failures_first
 from workers.attempt.agent.tools.reading import LONGEST_DIFF
 from workers.attempt.allow_list import AllowList
@@ -18,6 +18,7 @@ from workers.attempt.environment.environment import SCRATCH_FOLDER
 from workers.attempt.environment.roles import Role, role_of
 from workers.domain.results import CheckResult
 from workers.domain.task import Failure, Passage, ReviewComment, Task, TaskKind
+from workers.domain.text import keep_ends, keep_start
 from workers.domain.wording import counted
 
 # Shared by all that people wrote; a long thread gets less for each passage.

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from workers.attempt.workspace.workspace import Workspace
 from workers.domain.attempt import Account, Finding
+from workers.domain.text import one_line
 
 _UNCONFIRMED = " (unconfirmed)"
 _PLACE = re.compile(
@@ -98,4 +99,4 @@ class Citations:
 
 def _squeeze(text: str) -> str:
     """Tool results are JSON, and models reflow what they quote."""
-    return " ".join(text.replace("\\n", " ").replace('\\"', '"').replace('"', "'").split())
+    return one_line(text.replace("\\n", " ").replace('\\"', '"').replace('"', "'"))

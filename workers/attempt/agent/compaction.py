@@ -19,7 +19,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from workers.attempt.agent.excerpts import keep_ends, keep_start
+from workers.domain.text import keep_ends, keep_start
 
 Shortening = Callable[[Sequence[ModelMessage], int], list[ModelMessage]]
 TASK_HEADING = "# Task"

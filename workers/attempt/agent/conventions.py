@@ -3,10 +3,10 @@
 import posixpath
 from collections.abc import Iterator, Mapping
 
-from workers.attempt.agent.excerpts import keep_start
 from workers.attempt.context import Context
 from workers.attempt.workspace.rules import matches
 from workers.attempt.workspace.trees import LINK
+from workers.domain.text import keep_start
 
 _FOLDERS = ("", ".github/", "docs/")
 # For each kind of file: its usual paths in lower case, best first, and the characters shown.

@@ -11,6 +11,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from workers.domain.errors import UserError
 from workers.domain.redaction import Redactor
+from workers.domain.text import one_line
 
 _NAME_HINT = (
     "Set DRAFTHAND_MODEL to provider:name, such as anthropic:claude-sonnet-5-5, or to "
@@ -84,7 +85,7 @@ def explain_failure(name: str, error: Exception, redactor: Redactor) -> str:
         ((cause, mend) for kind, cause, mend in _EXPLANATIONS if isinstance(error, kind)),
         ("gave no usable reply", "Try again later, or check the provider's status."),
     )
-    detail = " ".join(redactor.redact_log(_detail(error)).split())[:_LONGEST_DETAIL]
+    detail = one_line(redactor.redact_log(_detail(error)))[:_LONGEST_DETAIL]
     return f"The model {name} {cause} ({detail}). {mend}"
 
 

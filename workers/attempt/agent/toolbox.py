@@ -9,7 +9,6 @@ from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
 from workers.attempt.agent.conversation import Conversation
-from workers.attempt.agent.excerpts import digest, keep_start
 from workers.attempt.agent.hook import Ask, decide_call
 from workers.attempt.agent.prompts import CUT_OFF
 from workers.attempt.agent.requester import held_secret
@@ -30,6 +29,7 @@ from workers.domain.approvals import Decision
 from workers.domain.errors import UserError
 from workers.domain.journal import AuditEntry
 from workers.domain.runs import RunState
+from workers.domain.text import keep_start, one_line, short_hash
 from workers.telemetry.tracing import span
 
 _log = logging.getLogger(__name__)
@@ -116,7 +116,7 @@ class Toolbox:
         ruling = decide_call(action.use, context.policy.approvals, context.workspace.rules)
         if not isinstance(ruling, Ask):
             return ruling
-        key = f"{context.state.calls_answered}:{digest(ruling.subject)}"
+        key = f"{context.state.calls_answered}:{short_hash(ruling.subject)}"
         answer = context.ask(ruling.kind, key, ruling.subject, ruling.reason)
         if answer.decision is Decision.ALLOWED:
             return None
@@ -140,7 +140,7 @@ class Toolbox:
         return f"{call.tool_name}:{self._context.workspace.base[:12]}:{number}"
 
     def _shown(self, target: str) -> str:
-        return " ".join(self._context.scrub(target).split())[:_LONGEST_TARGET]
+        return one_line(self._context.scrub(target))[:_LONGEST_TARGET]
 
     def _shorten_repeat(self, call: ToolCallPart, result: Result) -> tuple[str, str | None]:
         """Gives the text for the model, and its fingerprint if a repeat may refer to it."""
@@ -148,7 +148,7 @@ class Toolbox:
         text = content if isinstance(content, str) else as_json(content)
         if result.essence is None or len(text) < _SHORTEST_REPEAT:
             return text, None
-        fingerprint = digest(f"{call.tool_name} {call.args_as_json_str()} {result.essence}")
+        fingerprint = short_hash(f"{call.tool_name} {call.args_as_json_str()} {result.essence}")
         if not self._conversation.holds_output(fingerprint):
             return text, fingerprint
         message = "The output is the same as when you made this call before; see above."

@@ -2,19 +2,18 @@
 
 import asyncio
 import fcntl
-import hashlib
 import json
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from workers.attempt.sandbox.folders import remove_tree
+from workers.domain.text import short_hash
 
 _LOCK_POLL_SECONDS = 0.05
 
 
 def digest(*parts: object) -> str:
-    text = json.dumps(parts, sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return short_hash(json.dumps(parts, sort_keys=True, default=str))
 
 
 def is_built(folder: Path) -> bool:

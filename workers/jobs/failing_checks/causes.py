@@ -1,10 +1,10 @@
 """Groups a check's failed jobs by root cause."""
 
-import hashlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from workers.domain.task import Failure
+from workers.domain.text import short_hash
 from workers.jobs.failing_checks.sources import FinishedCheck, RedJob
 
 # More than this in one run of one check is a broken build, not so many separate faults.
@@ -52,7 +52,7 @@ def _fingerprint(check: FinishedCheck, job: RedJob) -> str:
         return job.report.fingerprint
     # With no log, only the place tells causes apart; a matrix's values are no part of it.
     place = "\n".join([check.name, job.name.partition(" (")[0], job.step_script or job.step])
-    return hashlib.sha256(place.encode(errors="replace")).hexdigest()[:16]
+    return short_hash(place)
 
 
 def _failure(fingerprint: str, job: RedJob, paths: Collection[str]) -> Failure:

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from workers.attempt.agent.excerpts import keep_ends, keep_start
 from workers.attempt.agent.tools.patching import propose_tree
 from workers.attempt.agent.tools.protocol import (
     LONGEST_OUTPUT,
@@ -28,6 +27,7 @@ from workers.attempt.environment.environment import Environment, Ran
 from workers.attempt.rig import Rig
 from workers.attempt.state import HeldChange
 from workers.domain.redaction import Redactor
+from workers.domain.text import keep_ends, keep_start
 
 _MOST_FAILURES = 5
 _LONGEST_LISTING = 6000

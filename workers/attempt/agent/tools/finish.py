@@ -7,7 +7,6 @@ from pydantic_ai.tools import ToolDefinition
 
 from workers.attempt.agent.citations import Citations
 from workers.attempt.agent.conversation import Conversation
-from workers.attempt.agent.excerpts import keep_ends, keep_start
 from workers.attempt.agent.tools.protocol import (
     LONGEST_OUTPUT,
     LONGEST_PATH,
@@ -22,6 +21,7 @@ from workers.attempt.context import Context, Halt
 from workers.attempt.rig import Rig
 from workers.attempt.verify.feedback import explain_to_model
 from workers.domain.attempt import Account, Finding, ReviewReply
+from workers.domain.text import keep_ends, keep_start
 
 _LONGEST_TEXT = 8000
 _MORE_TO_DO = "A maintainer has added to the task. Deal with that too, then finish again."

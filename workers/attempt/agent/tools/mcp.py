@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_ai.tools import ToolDefinition
 
-from workers.attempt.agent.excerpts import keep_start
 from workers.attempt.agent.tools.protocol import (
     LONGEST_OUTPUT,
     Action,
@@ -26,6 +25,7 @@ from workers.attempt.context import Context
 from workers.attempt.sandbox.folders import remove_tree
 from workers.domain.journal import AuditEntry
 from workers.domain.operator import McpServer
+from workers.domain.text import keep_start
 
 if TYPE_CHECKING:
     from fastmcp import Client

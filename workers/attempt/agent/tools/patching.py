@@ -6,7 +6,6 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from workers.attempt.agent.excerpts import digest, keep_start
 from workers.attempt.agent.tools.protocol import (
     LONGEST_OUTPUT,
     LONGEST_PATH,
@@ -27,6 +26,7 @@ from workers.attempt.workspace.draft import Plan
 from workers.attempt.workspace.edits import Edit
 from workers.attempt.workspace.errors import PatchRefused
 from workers.domain.attempt import FileChange
+from workers.domain.text import keep_start, short_hash
 
 _PATH_IN_HEADER = re.compile(r"^(?:---|\+\+\+) \"?[ab]/([^\t\n\"]+)", re.MULTILINE)
 _MOST_LISTED_FILES = 50
@@ -76,7 +76,7 @@ class PatchTool:
 
     async def _propose(self, given: _ApplyPatch) -> Action:
         arguments = given.model_dump_json(exclude={"mode"})
-        operation_id = f"patch:{self._workspace.base[:12]}:{digest(arguments)}"
+        operation_id = f"patch:{self._workspace.base[:12]}:{short_hash(arguments)}"
         try:
             if touches_scratch(given.patch, given.as_edits()):
                 return self._propose_scratch(given, operation_id)

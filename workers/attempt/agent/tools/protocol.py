@@ -9,6 +9,8 @@ from typing import Any, Generic, Protocol, TypeVar
 from pydantic import BaseModel, ConfigDict
 from pydantic_ai.tools import ToolDefinition
 
+from workers.domain.text import one_line
+
 LONGEST_PATH = 1000
 LONGEST_OUTPUT = 12_000
 _RULES = (
@@ -117,7 +119,7 @@ def parse(schema: type[_Arguments], arguments: dict[str, Any]) -> _Arguments:
 @cache
 def define(name: str, schema: type[Arguments]) -> ToolDefinition:
     full = schema.model_json_schema()
-    description = " ".join(full.pop("description").split())
+    description = one_line(full.pop("description"))
     parameters = _lean(full, full.get("$defs", {}))
     return ToolDefinition(
         name=name, description=description, parameters_json_schema=parameters, strict=False

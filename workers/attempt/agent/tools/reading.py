@@ -5,7 +5,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from workers.attempt.agent.excerpts import keep_start
 from workers.attempt.agent.tools.protocol import (
     LONGEST_OUTPUT,
     LONGEST_PATH,
@@ -24,6 +23,7 @@ from workers.attempt.diagnose.locate.outline import outline
 from workers.attempt.rig import Rig
 from workers.attempt.workspace.content import is_binary
 from workers.attempt.workspace.errors import RefusalError
+from workers.domain.text import keep_start
 
 _Path = Annotated[str, Field(max_length=LONGEST_PATH)]
 _Line = Annotated[int, Field(ge=1)]

@@ -1,10 +1,10 @@
 """Names a cause so that every job and commit that fails for it gets the same name."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Iterator
 
-_LENGTH = 16
+from workers.domain.text import short_hash
+
 _SEGMENT = r"[\w.@~+-]"
 
 _INCIDENTAL_VALUES = (
@@ -49,7 +49,7 @@ def fingerprint(tests: Iterable[str], messages: Iterable[str]) -> str:
     """Neither order nor repetition matters."""
     facts = {_apply(_VALUE_RULES, test) for test in set(tests)}
     facts |= {fact for message in set(messages) for fact in _facts_in(message)}
-    return hashlib.sha256("\n".join(sorted(facts)).encode()).hexdigest()[:_LENGTH]
+    return short_hash("\n".join(sorted(facts)))
 
 
 def _facts_in(message: str) -> Iterator[str]:
