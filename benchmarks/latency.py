@@ -30,7 +30,7 @@ def measure() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as home, set_stage(Settings(home=Path(home))) as stage:
         assert stage.script is not None
         model = stage.script
-        results = {}
+        results: dict[str, float] = {}
         for name, files in (("small", small), ("large", large)):
             repo = stage.github.create_repository(f"acme/{name}", files)
             first, turn = _best(model, files, _labeller(repo))
