@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.footprint import peak_megabytes
 from bot.demo.github.server import StandInGitHub
+from bot.demo.github.webhooks import Delivery
 from bot.demo.process import BotProcess
 from workers.domain.errors import UserError
 from workers.store.overview import read_status
@@ -37,9 +38,11 @@ end
 def write_payload(file: Path) -> Path:
     """The stand-in's `issues.labeled`, with a body that brings it to a real one's size."""
     with StandInGitHub() as github:
+        seen: list[object] = []
+        github.observers.append(seen.append)
         maintainer = github.create_repository("acme/shop", {"a": "a"}).person("maintainer", "write")
         maintainer.labels(maintainer.opens_issue("A discount takes off cents", "x"))
-        payload = github.webhooks.deliveries[-1].payload
+    payload = [item for item in seen if isinstance(item, Delivery)][-1].payload
     payload["issue"]["body"] = "x" * max(1, 1 + _PAYLOAD_BYTES - len(json.dumps(payload)))
     file.write_text(json.dumps(payload))
     return file

@@ -5,6 +5,7 @@ from functools import partial
 
 from fastapi import APIRouter, FastAPI
 from starlette.responses import JSONResponse, PlainTextResponse
+from starlette.types import ASGIApp
 
 from bot.web.addresses import RUNS_PATH, WEBHOOK_PATH
 from bot.web.health import alive, health_routes
@@ -25,18 +26,16 @@ _PAGES_OFF = (
 
 def create_app(
     database: Database, webhook_secret: str | None, pages: Sequence[APIRouter] = ()
-) -> FastAPI:
+) -> ASGIApp:
     """With no secret there is no intake: a worker serves only its health and metrics."""
     app = FastAPI(openapi_url=None)
-    if webhook_secret is not None:
-        commits = GroupCommit(partial(store_deliveries, database))
-        # A plain route skips FastAPI's dependency machinery, a quarter of a request's time.
-        app.add_route(WEBHOOK_PATH, Intake(webhook_secret, commits).receive, ["POST"])
     app.include_router(health_routes(database))
     app.include_router(metrics_routes(database))
     for router in pages:
         app.include_router(router)
-    return app
+    if webhook_secret is None:
+        return app
+    return Intake(webhook_secret, GroupCommit(partial(store_deliveries, database)), app)
 
 
 def create_waiting_app(pages: Sequence[APIRouter]) -> FastAPI:

@@ -9,17 +9,23 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote_to_bytes
 
 from pydantic import BaseModel, ValidationError
-from sqlalchemy.exc import SQLAlchemyError
-from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from bot.web.addresses import WEBHOOK_PATH
 from workers.github.events import is_used
 from workers.store.deliveries import Arrival
 
 # GitHub sends no larger payload.
 MAX_BODY_BYTES = 25 * 1024 * 1024
-_DELIVERY_ID = re.compile(r"[!-~]{1,200}")
+_DELIVERY_ID = re.compile(rb"[!-~]{1,200}")
 _FORM_PREFIX = b"payload="
+_STORED = JSONResponse({"status": "stored"}, 202)
+_IGNORED = JSONResponse({"status": "ignored"}, 202)
+_NOT_STORED = JSONResponse(
+    {"error": "The database cannot be written. The delivery is fetched again once it can."}, 503
+)
+_Headers = dict[bytes, bytes]
 
 log = logging.getLogger(__name__)
 
@@ -39,54 +45,70 @@ class GroupCommit:
     def __init__(self, store: Callable[[Sequence[Arrival]], None]) -> None:
         self._store = store
         self._thread = ThreadPoolExecutor(1, "intake")
-        self._waiting: list[Arrival] = []
-        self._next: asyncio.Task[bool] | None = None
-        self._turn = asyncio.Lock()
+        self._waiting: list[tuple[Arrival, asyncio.Future[bool]]] = []
+        self._committing: asyncio.Task[None] | None = None
 
-    async def add(self, arrival: Arrival) -> bool:
-        """Whether it is on disk."""
-        self._waiting.append(arrival)
-        self._next = self._next or asyncio.create_task(self._commit())
-        return await asyncio.shield(self._next)
+    def add(self, arrival: Arrival) -> asyncio.Future[bool]:
+        """Gives whether it is on disk."""
+        loop = asyncio.get_running_loop()
+        self._waiting.append((arrival, is_stored := loop.create_future()))
+        self._committing = self._committing or loop.create_task(self._commit_all())
+        return is_stored
 
-    async def _commit(self) -> bool:
-        async with self._turn:
-            batch, self._waiting, self._next = self._waiting, [], None
-            try:
-                await asyncio.get_running_loop().run_in_executor(self._thread, self._store, batch)
-            except SQLAlchemyError as error:
-                log.error("cannot store deliveries: %s", getattr(error, "orig", error))
-                return False
-            return True
+    async def _commit_all(self) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting, []
+            succeeded = await self._commit([arrival for arrival, _ in batch])
+            for _, is_stored in batch:
+                if not is_stored.cancelled():
+                    is_stored.set_result(succeeded)
+        self._committing = None
+
+    async def _commit(self, arrivals: Sequence[Arrival]) -> bool:
+        try:
+            await asyncio.get_running_loop().run_in_executor(self._thread, self._store, arrivals)
+        except Exception as error:
+            # Whatever the cause, the waiting requests must be answered.
+            log.error("cannot store deliveries: %s", getattr(error, "orig", error))
+            return False
+        return True
 
 
 class Intake:
-    def __init__(self, secret: str, commits: GroupCommit) -> None:
-        self._secret = secret.encode()
-        self._commits = commits
+    """Stands in front of the other routes, whose middleware would double a webhook's cost."""
 
-    async def receive(self, request: Request) -> Response:
+    def __init__(self, secret: str, commits: GroupCommit, other_routes: ASGIApp) -> None:
+        self._keyed = hmac.new(secret.encode(), digestmod="sha256")
+        self._commits = commits
+        self._other_routes = other_routes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_webhook = scope.get("path") == WEBHOOK_PATH and scope.get("method") == "POST"
+        answer = await self._take(scope, receive) if is_webhook else self._other_routes
+        await answer(scope, receive, send)
+
+    async def _take(self, scope: Scope, receive: Receive) -> Response:
+        headers = dict(scope["headers"])
         try:
-            arrival = self._check(request, await _read_body(request))
+            arrival = self._check(headers, await _read_body(headers, receive))
         except _RejectedError as rejection:
             return rejection.response
         if arrival is None:
-            return Response(b'{"status":"ignored"}', 202, media_type="application/json")
-        if await self._commits.add(arrival):
-            return Response(b'{"status":"stored"}', 202, media_type="application/json")
-        message = "The database cannot be written. The delivery is fetched again once it can."
-        return JSONResponse({"error": message}, 503)
+            return _IGNORED
+        return _STORED if await self._commits.add(arrival) else _NOT_STORED
 
-    def _check(self, request: Request, body: bytes) -> Arrival | None:
-        headers = request.headers
-        expected = b"sha256=" + hmac.digest(self._secret, body, "sha256").hex().encode()
-        if not hmac.compare_digest(expected, headers.get("x-hub-signature-256", "").encode()):
+    def _check(self, headers: _Headers, body: bytes) -> Arrival | None:
+        signer = self._keyed.copy()
+        signer.update(body)
+        expected = f"sha256={signer.hexdigest()}".encode()
+        if not hmac.compare_digest(expected, headers.get(b"x-hub-signature-256", b"")):
             raise _RejectedError(
                 401,
                 "X-Hub-Signature-256 is missing or does not match. "
                 "DRAFTHAND_WEBHOOK_SECRET must be the App's webhook secret.",
             )
-        event, identifier = headers.get("x-github-event"), headers.get("x-github-delivery", "")
+        event = headers.get(b"x-github-event", b"").decode("latin-1")
+        identifier = headers.get(b"x-github-delivery", b"")
         if not event or not _DELIVERY_ID.fullmatch(identifier):
             raise _RejectedError(400, "Send X-GitHub-Event and X-GitHub-Delivery, as GitHub does.")
         if body.startswith(_FORM_PREFIX):
@@ -96,20 +118,18 @@ class Intake:
         except ValidationError:
             message = "The body is not a webhook's JSON object. Send GitHub's payload unchanged."
             raise _RejectedError(400, message) from None
-        return Arrival(identifier, event, body) if is_used(event, action) else None
+        return Arrival(identifier.decode(), event, body) if is_used(event, action) else None
 
 
-async def _read_body(request: Request) -> bytes:
+async def _read_body(headers: _Headers, receive: Receive) -> bytes:
     chunks: list[bytes] = []
-    size = 0
-    try:
-        if int(request.headers.get("content-length", 0)) <= MAX_BODY_BYTES:
-            async for chunk in request.stream():
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > MAX_BODY_BYTES:
-                    break
-            else:
-                return b"".join(chunks)
-    except ClientDisconnect:
-        raise _RejectedError(400, "The body broke off. Send it again.") from None
+    declared, size = int(headers.get(b"content-length", 0)), 0
+    while max(declared, size) <= MAX_BODY_BYTES:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise _RejectedError(400, "The body broke off. Send it again.")
+        chunks.append(message["body"])
+        size += len(chunks[-1])
+        if size <= MAX_BODY_BYTES and not message.get("more_body"):
+            return b"".join(chunks)
     raise _RejectedError(413, "The body is over 25 MB, which GitHub never sends. Send less.")
