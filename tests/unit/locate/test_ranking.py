@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import CancelledError
+
 import pytest
 
 from tests.support.repos import Link, commit, git, make_repo, open_workspace, workspace_on
@@ -120,6 +123,14 @@ def test_f4_the_workspaces_own_patch_is_searched_under_any_name(tmp_path):
     workspace.reset_to(workspace.mirror.with_files(workspace.tree, added))
     best = rank_files(workspace, "refund", tmp_path / "cache")[0]
     assert (best.path, best.symbols) == ("é 日本.py", (Symbol("refund", 2),))
+
+
+def test_a_stop_gives_up_the_indexing_and_spoils_no_later_ranking(tmp_path):
+    workspace, stopped = open_workspace(tmp_path, FILES), threading.Event()
+    stopped.set()
+    with pytest.raises(CancelledError):
+        rank_files(workspace, "cents", tmp_path / "cache", stopped=stopped)
+    assert rank_files(workspace, "`cents`", tmp_path / "cache")[0].path == "shop/money.py"
 
 
 def test_a_damaged_index_is_built_again(tmp_path, paths_for):

@@ -1,5 +1,7 @@
 """The first message of a run: all that the harness can find out without a model."""
 
+import asyncio
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 
@@ -18,7 +20,7 @@ from workers.attempt.environment.environment import SCRATCH_FOLDER
 from workers.attempt.environment.roles import Role, role_of
 from workers.domain.results import CheckResult
 from workers.domain.task import Failure, Passage, ReviewComment, Task, TaskKind
-from workers.domain.text import keep_ends, keep_start
+from workers.domain.text import keep_ends, keep_start, one_line
 from workers.domain.wording import counted
 
 # Shared by all that people wrote; a long thread gets less for each passage.
@@ -42,7 +44,7 @@ _PLACEHOLDERS = {
 }
 
 
-def write_briefing(
+async def write_briefing(
     context: Context,
     conversation: Conversation,
     allowed: AllowList,
@@ -60,7 +62,7 @@ def write_briefing(
         _section("The thread's last handoff", handoff and as_data(handoff)),
         _section("Already changed in the workspace (see git_diff)", _changes(context)),
         _section("The change to review", _reviewed_diff(context)),
-        *_likely_files(context),
+        *_likely_files(await _rank(context)),
         _section("Commands for run_command", _commands(allowed)),
         _section("Limits", _listed(_limits(context))),
         "" if conversation.began_with(context.scrub(conventions)) else conventions,
@@ -147,8 +149,18 @@ def _reviewed_diff(context: Context) -> str:
     return diff and as_data(keep_start(context.scrub(diff), LONGEST_DIFF))
 
 
-def _likely_files(context: Context) -> Iterator[str]:
-    ranked = rank_files(context.workspace, context.task.text, context.host.cache, _RANKED_FOR_TESTS)
+async def _rank(context: Context) -> Sequence[RankedFile]:
+    """In a thread, because a stop must not wait for a large repository's first indexing."""
+    workspace, text, stopped = context.workspace, context.task.text, threading.Event()
+    try:
+        return await asyncio.to_thread(
+            rank_files, workspace, text, context.host.cache, _RANKED_FOR_TESTS, stopped
+        )
+    finally:
+        stopped.set()
+
+
+def _likely_files(ranked: Sequence[RankedFile]) -> Iterator[str]:
     best, rest = ranked[:_RANKED_FILES], ranked[_RANKED_FILES:]
     yield _section("Likely files, best first, with name:line", _listed(map(_with_symbols, best)))
     tests = [file for file in rest if file.symbols and role_of(file.path) is Role.TEST]
@@ -190,4 +202,4 @@ def _listed(items: Iterable[str], most: int = _MOST_LISTED) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(keep_start(text, _LONGEST_LINE).split())
+    return one_line(keep_start(text, _LONGEST_LINE))

@@ -44,7 +44,7 @@ async def run_agent(
         conversation.close_open_calls()
         _note_review_comments(context, context.task)
         allowed = commands.allow_list
-        conversation.tell(write_briefing(context, conversation, allowed, failing, obstacle))
+        conversation.tell(await write_briefing(context, conversation, allowed, failing, obstacle))
     async with AsyncExitStack() as stack:
         tools = [
             *ReadTools(context, rig).tools(),

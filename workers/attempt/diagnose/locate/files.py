@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 from typing import Self
 
-from workers.attempt.diagnose.locate.index import Document, View, open_view
+from workers.attempt.diagnose.locate.index import Document, View, open_view, until
 from workers.attempt.diagnose.locate.kinds import DOCS, SOURCE, kind_of
 from workers.attempt.diagnose.locate.modules import imports_in
 from workers.attempt.diagnose.locate.outline import Symbol, outline_text, suffix_of
@@ -65,7 +66,7 @@ def shortened(hashes: set[int]) -> bytes:
 
 
 def open_files(
-    workspace: Workspace, paths: Sequence[str], index: Path
+    workspace: Workspace, paths: Sequence[str], index: Path, stopped: Event
 ) -> AbstractContextManager[View]:
     entries = workspace.mirror.entries(workspace.tree)
 
@@ -77,7 +78,8 @@ def open_files(
         for path, entry in wanted:
             yield _describe(path, next(blobs) if entry.size <= _MAX_FILE_BYTES else b"")
 
-    return open_view(index, [f"{entries[path].blob}{path}".encode() for path in paths], build)
+    keys = [f"{entries[path].blob}{path}".encode() for path in paths]
+    return open_view(index, keys, until(stopped, build))
 
 
 def _describe(path: str, content: bytes) -> Document:

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import compress, count
 from pathlib import Path
+from threading import Event
 
 from workers.attempt.diagnose.locate.clues import Clues
-from workers.attempt.diagnose.locate.index import Document, View, connect, open_view
+from workers.attempt.diagnose.locate.index import Document, View, connect, open_view, until
 from workers.attempt.diagnose.locate.kinds import kind_of, main_files
 from workers.attempt.diagnose.locate.terms import count_terms
 from workers.attempt.workspace.mirror import Mirror
@@ -84,9 +85,12 @@ class History:
 
 
 @contextmanager
-def open_history(mirror: Mirror, base: str, folder: Path, clues: Clues) -> Iterator[History]:
+def open_history(
+    mirror: Mirror, base: str, folder: Path, clues: Clues, stopped: Event
+) -> Iterator[History]:
     lineage = _lineage(mirror, base, folder / "lineage")
-    with open_view(folder / "commits", lineage, partial(_describe, mirror, lineage)) as view:
+    build = until(stopped, partial(_describe, mirror, lineage))
+    with open_view(folder / "commits", lineage, build) as view:
         yield History(view, lineage, clues)
 
 

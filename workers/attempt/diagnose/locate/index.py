@@ -10,10 +10,12 @@ import sqlite3
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from itertools import count, islice
 from pathlib import Path
+from threading import Event
 
 _SCHEMA = (
     "PRAGMA auto_vacuum = FULL",
@@ -94,6 +96,18 @@ class View:
         query = "SELECT record FROM records WHERE id = ?"
         record: bytes = self._database.execute(query, (self._ids[position],)).fetchone()[0]
         return record
+
+
+def until(stopped: Event, build: Builder) -> Builder:
+    """The same builder, but that it gives up the whole update once `stopped` is set."""
+
+    def build_unless_stopped(positions: Sequence[int]) -> Iterator[Document]:
+        for document in build(positions):
+            if stopped.is_set():
+                raise CancelledError
+            yield document
+
+    return build_unless_stopped
 
 
 def connect(path: Path) -> closing[sqlite3.Connection]:

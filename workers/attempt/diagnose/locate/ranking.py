@@ -3,6 +3,7 @@
 import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 
 from workers.attempt.diagnose.locate.clues import read_clues
 from workers.attempt.diagnose.locate.files import open_files
@@ -16,6 +17,7 @@ from workers.domain.errors import UserError
 
 # Raise the number whenever a file or a commit would be described differently.
 _INDEX_FOLDER = "locate-1"
+_NEVER = Event()
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,10 @@ class RankedFile:
 
 
 def rank_files(
-    workspace: Workspace, text: str, cache: Path, limit: int = 10
+    workspace: Workspace, text: str, cache: Path, limit: int = 10, stopped: Event = _NEVER
 ) -> tuple[RankedFile, ...]:
     """The readable files that `text` is most likely about, best first."""
-    candidates = find_candidates(workspace, text, cache, limit)
+    candidates = find_candidates(workspace, text, cache, limit, stopped)
     if not candidates:
         return ()
     scores = chances(with_imports(candidates, WEIGHTS), WEIGHTS)
@@ -40,21 +42,25 @@ def rank_files(
     )
 
 
-def find_candidates(workspace: Workspace, text: str, cache: Path, at_least: int) -> list[Candidate]:
+def find_candidates(
+    workspace: Workspace, text: str, cache: Path, at_least: int, stopped: Event = _NEVER
+) -> list[Candidate]:
     folder = cache / _INDEX_FOLDER
     try:
-        return _survey(workspace, text, folder, at_least)
+        return _survey(workspace, text, folder, at_least, stopped)
     except sqlite3.DatabaseError:
         remove_tree(folder)
     try:
-        return _survey(workspace, text, folder, at_least)
+        return _survey(workspace, text, folder, at_least, stopped)
     except sqlite3.DatabaseError as error:
         raise UserError(
             f"The index in {folder} cannot be written ({error}). Check the disk's free space."
         ) from error
 
 
-def _survey(workspace: Workspace, text: str, folder: Path, at_least: int) -> list[Candidate]:
+def _survey(
+    workspace: Workspace, text: str, folder: Path, at_least: int, stopped: Event
+) -> list[Candidate]:
     entries = workspace.mirror.entries(workspace.tree)
     paths = [path for path in workspace.files() if entries[path].is_file]
     if not paths:
@@ -62,7 +68,7 @@ def _survey(workspace: Workspace, text: str, folder: Path, at_least: int) -> lis
     clues = read_clues(text)
     folder.mkdir(parents=True, exist_ok=True)
     with (
-        open_files(workspace, paths, folder / "files") as files,
-        open_history(workspace.mirror, workspace.base, folder, clues) as history,
+        open_files(workspace, paths, folder / "files", stopped) as files,
+        open_history(workspace.mirror, workspace.base, folder, clues, stopped) as history,
     ):
         return Survey(clues, paths, files, history).candidates(at_least)
