@@ -108,6 +108,8 @@ def ensure_python_packages(uv: str, for_tests: bool) -> None:
         run([uv, "venv", "--quiet", "--allow-existing", "--python", python, str(VENV)])
     wanted = [".[mcp]", "--group", "dev"] if for_tests else ["."]
     run([uv, "pip", "install", "-q", "--compile-bytecode", "--python", str(PYTHON), "-e", *wanted])
+    # uv passes over an editable package, which PYTHONDONTWRITEBYTECODE would leave slow to start.
+    run([str(PYTHON), "-m", "compileall", "-q", str(ROOT / "bot"), str(ROOT / "workers")])
     STAMP.write_text(f"{ROOT}\n")
 
 
