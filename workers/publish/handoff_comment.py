@@ -13,6 +13,7 @@ from workers.domain.handoff import (
     describe_size,
 )
 from workers.domain.proof import Verdict
+from workers.domain.text import shortened
 from workers.domain.verdict import repeat_commands
 from workers.domain.wording import describe_usage
 from workers.publish.text import (
@@ -25,7 +26,6 @@ from workers.publish.text import (
     line,
     paragraphs,
     quoted,
-    shortened,
 )
 
 _HEADLINES = {

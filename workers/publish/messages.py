@@ -6,9 +6,10 @@ from workers.domain.approvals import Decision, RequestKind
 from workers.domain.attempt import Attempt
 from workers.domain.commands import Command
 from workers.domain.runs import RunState
+from workers.domain.text import one_line, shortened
 from workers.domain.threads import Publication, ThreadKind
 from workers.domain.verdict import explain_verdict, verdict_of
-from workers.publish.text import code, defused, fenced, line, paragraphs, quoted, shortened
+from workers.publish.text import code, defused, fenced, line, paragraphs, quoted
 from workers.store.records import Question, Thread
 
 _LONGEST_TITLE = 100
@@ -104,7 +105,7 @@ def result_elsewhere_text(thread: Thread) -> str:
 
 
 def title_of(attempt: Attempt, fallback: str) -> str:
-    title = " ".join((attempt.account.title or "").split()) or " ".join(fallback.split())
+    title = one_line(attempt.account.title or "") or one_line(fallback)
     return defused(shortened(title, _LONGEST_TITLE)) or "Apply a patch"
 
 

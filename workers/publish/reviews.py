@@ -3,8 +3,9 @@
 from workers.domain.attempt import Attempt, Finding
 from workers.domain.errors import RefusedError
 from workers.domain.task import ReviewComment
+from workers.domain.text import shortened
 from workers.domain.threads import Publication
-from workers.publish.text import code, paragraphs, quoted, shortened
+from workers.publish.text import code, paragraphs, quoted
 from workers.publish.writer import Writer
 
 _LONGEST_REMARK = 4000

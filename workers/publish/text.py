@@ -3,6 +3,8 @@
 import json
 import re
 
+from workers.domain.text import one_line
+
 # GitHub takes 65,536 characters in a comment, and counts bytes in a check run.
 MAX_BODY_BYTES = 60_000
 
@@ -18,9 +20,11 @@ _SKIP_CI = re.compile(
     re.IGNORECASE,
 )
 _SLASH_COMMAND = re.compile(r"^([ \t]*/)(?=\w+(?:\s|$))", re.MULTILINE)
-_CODE_SPAN = re.compile(r"(?<!`)(`[^`\n]+`)(?!`)")
+# GitHub links a bare address up to the next blank, so a backtick in one begins no code span.
+_ADDRESS_OR_CODE = re.compile(r"(?i:://|www\.)[^ \t\n]*|(?P<code>(?<!`)`[^`\n]+`(?!`))")
 # A heading or a rule can also follow an indent or a list's marker, so a row's start is not enough.
-_PUNCTUATION = re.compile(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)|(?<!\S)#(?=#*(?:\s|$))|[=-](?=\s*$)")
+# The row `:-:` would begin a table, whose cells end at a `|` even inside a code span.
+_PUNCTUATION = re.compile(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)|(?<!\S)#(?=#*(?:\s|$))|[=-](?=:?\s*$)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "@#<>`"}
 
@@ -34,15 +38,16 @@ def defused(text: str) -> str:
 
 def plain(text: str) -> str:
     """Markdown that shows the text as it is. Only its inline code keeps its meaning."""
-    pieces = _CODE_SPAN.split(defused(text))
-    pieces[::2] = [
-        _PUNCTUATION.sub(r"\\\g<0>", piece).translate(_ENTITIES) for piece in pieces[::2]
-    ]
-    return "".join(pieces)
+    text, pieces, done = defused(text), [], 0
+    for match in _ADDRESS_OR_CODE.finditer(text):
+        if match["code"]:
+            pieces += [_escaped(text[done : match.start()]), match["code"]]
+            done = match.end()
+    return "".join([*pieces, _escaped(text[done:])])
 
 
 def line(text: str) -> str:
-    return plain(" ".join(text.split()))
+    return plain(one_line(text))
 
 
 def quoted(text: str) -> str:
@@ -50,7 +55,7 @@ def quoted(text: str) -> str:
 
 
 def code(text: str) -> str:
-    text = defused(" ".join(text.split()))
+    text = defused(one_line(text))
     ticks = "`" * (_longest_ticks(text) + 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
@@ -70,16 +75,16 @@ def folded(summary: str, markdown: str) -> str:
     return f"<details><summary>{summary}</summary>\n\n{markdown}\n\n</details>"
 
 
-def shortened(text: str, characters: int) -> str:
-    return text if len(text) <= characters else f"{text[:characters]}…"
-
-
 def paragraphs(*parts: str | None) -> str:
     return "\n\n".join(filter(None, parts))
 
 
 def fits(markdown: str) -> bool:
     return len(markdown.encode(errors="replace")) <= MAX_BODY_BYTES
+
+
+def _escaped(text: str) -> str:
+    return _PUNCTUATION.sub(r"\\\g<0>", text).translate(_ENTITIES)
 
 
 def _longest_ticks(text: str) -> int:

@@ -49,3 +49,20 @@ def test_p7_mentions_markers_and_commands_are_broken_and_still_read_the_same(tex
 @pytest.mark.parametrize("text", ["a\n ### proven", "- # proven", "1. proven\n   ===", "- ---"])
 def test_no_heading_or_rule_is_made_after_an_indent_or_a_list_marker(text):
     assert set(re.findall(r"<(\w+)", MARKDOWN.render(quoted(text)))) <= HARMLESS_TAGS
+
+
+@pytest.mark.parametrize("address", ["https://a.test/", "(www.a.test/(", "http://a.test/\xa0"])
+def test_p7_a_backtick_that_github_takes_into_a_link_shelters_no_image(address):
+    markdown = quoted(f"{address}`x <img src=x> ![a](b)`")
+    assert "<img" not in markdown
+    assert "![" not in markdown
+
+
+@pytest.mark.parametrize("rule", [":-:", "--:"])
+def test_p7_no_table_is_begun_whose_cell_would_cut_a_code_span(rule):
+    assert rule not in quoted(f"a\n{rule}\n`<img src=x>|`")
+
+
+def test_inline_code_beside_or_around_an_address_is_kept():
+    text = "See https://a.test/b and `a<b` or `https://a.test/<b>`."
+    assert line(text) == text
