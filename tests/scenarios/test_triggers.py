@@ -61,6 +61,7 @@ def test_t6_hidden_text_and_later_edits_never_reach_the_model(
     body = "Seen.<!-- HIDDEN1 --> ![HIDDEN2](a.png) a\u200bb\U000e0048\n\n[x]: # (HIDDEN3)"
     issue = outsider.opens_issue("~~~Wrong <!-- total", body)
     outsider.comments(issue, 'Me too <img alt="HIDDEN4" src="b.png">')
+    outsider.comments(issue, "HIDDEN6").hidden_as = "spam"
     model.will(shop.NO_CHANGE)
     with world.unwatched():
         github.webhooks.hold()

@@ -80,6 +80,8 @@ class Issue(Authored):
 class Comment(Authored):
     id: int
     html_url: str = ""
+    # Why it is hidden on the page, if it is.
+    minimized: dict[str, object] | None = None
     created_at: datetime
     updated_at: datetime
 

@@ -44,6 +44,7 @@ class Post(Record):
 @dataclass(eq=False, kw_only=True)
 class Comment(Post):
     issue: "Issue" = field(repr=False)
+    hidden_as: str | None = None
 
     @property
     def html_url(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from workers.domain.commands import parse_command
 from workers.domain.task import Passage, ReviewComment
+from workers.domain.text import one_line
 from workers.domain.threads import Moment
 from workers.domain.visible_text import visible_text, without_invisible
 from workers.github.models import Authored, Comment, InlineComment, Issue, Pull
@@ -20,7 +21,7 @@ def passage_of(github: GitHubRepository, heading: str, item: Authored) -> Passag
 
 def title_of(subject: Issue | Pull) -> str:
     """A title is no Markdown: the page shows all of it."""
-    return " ".join(without_invisible(subject.title).split()) or f"#{subject.number}"
+    return one_line(without_invisible(subject.title)) or f"#{subject.number}"
 
 
 def opening_passage(github: GitHubRepository, subject: Issue | Pull) -> Passage:
@@ -44,6 +45,7 @@ def comment_passages(
         for comment in github.comments(number)
         if comment.user
         and not comment.user.is_bot
+        and comment.minimized is None
         and _is_between(comment, since, until)
         and parse_command(comment.body or "") is None
     ]

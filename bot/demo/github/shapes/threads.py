@@ -71,6 +71,7 @@ def comment_json(comment: Comment) -> Json:
         "url": url,
         "html_url": comment.html_url,
         "issue_url": issue_url(comment.issue),
+        **({"minimized": {"reason": comment.hidden_as}} if comment.hidden_as else {}),
         "performed_via_github_app": None,
         "reactions": _reactions(comment, url),
     }
