@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -16,7 +17,7 @@ from workers.domain.redaction import Redactor
 
 PREFIX = "DRAFTHAND_"
 DAY_SECONDS = 24 * 3600
-_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
+_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|AUTHORIZATION)$")
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
 
 
@@ -28,6 +29,8 @@ def _split_price(value: object) -> object:
     if not isinstance(value, str):
         return value
     input_price, _, output_price = value.partition(",")
+    if any(price.strip().startswith("-") for price in (input_price, output_price)):
+        raise ValueError("a price cannot be negative")
     return {"input_usd_per_million": input_price, "output_usd_per_million": output_price}
 
 
@@ -43,7 +46,7 @@ Address = Annotated[str, Field(pattern=r"^https?://\S+$"), BeforeValidator(lambd
 class Settings(BaseModel):
     """Each field is read from `DRAFTHAND_` and its name in capitals."""
 
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
 
     home: Location
     database_url: str | None = Field(default=None, repr=False)
@@ -118,11 +121,20 @@ class Settings(BaseModel):
         return self.home / "tenants" / str(installation_id) / str(abs(repository_id))
 
     def redactor(self) -> Redactor:
-        named = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+        variables = [*os.environ.items(), *self._given_to_mcp_servers()]
+        named = [value for name, value in variables if _SECRET_NAME.search(name)]
         in_urls = _URL_PASSWORD.findall(f"{self.database_url} {self.broker_url}")
         # A plain word, such as the placeholder key of a local model, also stands in honest code.
         secrets = [value for value in named + in_urls if re.search(r"\d|.{20}", value)]
         return Redactor([*secrets, self.webhook_secret or ""])
+
+    def _given_to_mcp_servers(self) -> Iterator[tuple[str, str]]:
+        # A faulty file is reported where its servers are needed.
+        with suppress(UserError):
+            for server in self.mcp_servers().values():
+                yield from server.env.items()
+                for name, value in server.headers.items():
+                    yield name.upper(), value.removeprefix("Bearer ")
 
     def mcp_servers(self) -> dict[str, McpServer]:
         file = self.home / "mcp.json"
@@ -134,6 +146,8 @@ class Settings(BaseModel):
             first = error.errors(include_input=False)[0]
             place = ".".join(map(str, first["loc"]))
             raise UserError(f"Mend {file}: {place}: {first['msg']}.") from error
+        except (OSError, UnicodeDecodeError) as error:
+            raise UserError(f"Cannot read {file}. Make it readable UTF-8 text.") from error
 
 
 def parse_settings(variables: Mapping[str, str]) -> Settings:
