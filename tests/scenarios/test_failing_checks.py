@@ -146,6 +146,8 @@ def test_k3_what_is_cancelled_outdated_scheduled_or_not_ours_to_touch_is_left_al
     already = len(github.writes)
     repo.ci_finishes("main", jobs=[red(conclusion="cancelled")])
     repo.ci_finishes("main", jobs=[red()], event="schedule")
+    github.faults.fail("actions/get-workflow-run", 404)
+    repo.ci_finishes("main", jobs=[red()])
     repo.ci_finishes("main", jobs=[red()], event="pull_request")
     maintainer.pushes("main", {"NEWS": "news\n"})
     repo.ci_finishes("main", jobs=[red()], sha=broken)
@@ -206,6 +208,10 @@ def test_k3_a_failure_that_passes_unchanged_is_flaky_and_next_time_costs_no_toke
     assert (run.attempt, run.conclusion) == (2, "success")
     assert len(world.runs(repo)) == 1
     assert repo.pulls == []
+
+    model.will(shop.reword("Cents"), shop.DONE)
+    maintainer.clicks(answer, "continue")
+    assert repo.only_pull().state == "open"
 
 
 def test_k1_failures_on_our_own_pull_get_two_rounds_and_then_one_call_for_a_person(

@@ -1,8 +1,10 @@
 """Where a check ran, and how the bot speaks there."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
+from workers.domain.errors import RefusedError
 from workers.domain.policy import Place
 from workers.github.models import Pull, WorkflowRun
 from workers.jobs.context import RepositoryContext
@@ -38,7 +40,9 @@ class Site:
         writer = self.repo.writer()
         if self.pull:
             text = f"**{title}.** {markdown}"
-            ensure_comment(writer, self.pull.number, f"check-{self.pull.number}-{key}", text)
+            # A locked conversation must not keep the other causes from being looked at.
+            with suppress(RefusedError):
+                ensure_comment(writer, self.pull.number, f"check-{self.pull.number}-{key}", text)
         else:
             view = CheckView(title, markdown, "neutral", name=f"{CHECK_NAME} {key}")
             show_check(writer, self.commit, self.repo.github.check_runs(self.commit), view, key)

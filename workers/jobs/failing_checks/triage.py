@@ -1,8 +1,9 @@
 """The triage job: finds out what a finished check means now, and sends it down the ladder."""
 
+import logging
 from fnmatch import fnmatchcase
 
-from workers.domain.errors import UserError
+from workers.domain.errors import RefusedError, UserError
 from workers.github.models import RED, CheckRun, WorkflowRun
 from workers.jobs.context import JobContext, RepositoryContext
 from workers.jobs.failing_checks.actions import ActionsRun
@@ -14,11 +15,20 @@ from workers.jobs.failing_checks.sources import FinishedCheck, Source
 from workers.jobs.failing_checks.third_party import ThirdPartyCheck
 from workers.publish.text import line
 
+log = logging.getLogger(__name__)
+
 
 def triage_check(job: JobContext) -> None:
     repository_id, source, reference = job.subject.split(":", 2)
-    repo = job.repository(int(repository_id))
-    check = _fetch_check(repo, Source(source), reference)
+    try:
+        _triage(job.repository(int(repository_id)), Source(source), reference)
+    except (RefusedError, UserError) as error:
+        # Such as a deleted workflow run, or a repository too large to read its policy from.
+        log.warning("cannot look at the check %s: %s", job.subject, error)
+
+
+def _triage(repo: RepositoryContext, source: Source, reference: str) -> None:
+    check = _fetch_check(repo, source, reference)
     if check is None or check.conclusion not in (*RED, "success"):
         return
     site = find_site(repo, check.commit, check.run if isinstance(check, ActionsRun) else None)

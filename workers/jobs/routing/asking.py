@@ -41,6 +41,14 @@ class Origin:
     def on_pull(self) -> bool:
         return isinstance(self.subject, Pull) or bool(self.subject and self.subject.pull_request)
 
+    @property
+    def audit_target(self) -> str:
+        return f"#{self.number}" if self.number else self.source
+
+    def ensure_thread(self, session: Session, repository_id: int) -> Thread:
+        kind = ThreadKind.PULL if self.on_pull else ThreadKind.ISSUE
+        return ensure_thread(session, repository_id, kind, str(self.number), self.number)
+
 
 def ask_for_run(
     repo: RepositoryContext, origin: Origin, thread: Thread | None, kind: TaskKind, hint: str = ""
@@ -50,11 +58,12 @@ def ask_for_run(
 
     def store(session: Session) -> str:
         if thread is None:
-            thread_kind = ThreadKind.PULL if origin.on_pull else ThreadKind.ISSUE
-            number = origin.number
-            locked = ensure_thread(session, repo.record.id, thread_kind, str(number), number)
+            locked = origin.ensure_thread(session, repo.record.id)
         else:
             locked = lock_thread(session, thread.id)
+        if locked.pull_number is None and not kind.read_only:
+            # A patch that is asked for after its failure went away must not be closed on opening.
+            locked.obsolete = False
         request = Request(
             source=origin.source,
             actor=origin.actor,
@@ -64,8 +73,8 @@ def ask_for_run(
         )
         return submit(session, locked, request)
 
-    target = f"#{origin.number}" if origin.number else origin.source
-    return repo.operations(origin.actor).once(f"command.{kind}", origin.source, target, store)
+    operations = repo.operations(origin.actor)
+    return operations.once(f"command.{kind}", origin.source, origin.audit_target, store)
 
 
 def _build_task(

@@ -22,7 +22,7 @@ from workers.store.jobs import JobKind, enqueue
 from workers.store.memory import clear_memory
 from workers.store.records import Question, Run, Thread
 from workers.store.runs import last_writing_run, live_run, lock_run, stop_thread
-from workers.store.threads import ensure_thread, lock_thread
+from workers.store.threads import lock_thread
 
 
 def obey(
@@ -60,10 +60,9 @@ class _Order:
 
     def answer_with(self, act: Callable[[Session], str]) -> str:
         """Act once, however often the delivery is routed, and reply with what `act` says."""
-        origin = self.origin
-        target = f"#{origin.number}" if origin.number else origin.source
+        origin, action = self.origin, f"command.{self.command.verb}"
         operations = self.arrival.repo.operations(origin.actor)
-        answer = operations.once(f"command.{self.command.verb}", origin.source, target, act)
+        answer = operations.once(action, origin.source, origin.audit_target, act)
         if origin.number is not None:
             self.arrival.reply(origin.number, origin.source, answer)
         return f"answered {self.command.verb}"
@@ -103,11 +102,7 @@ class _Order:
         threads = [lock_thread(session, thread.id) for thread in self.threads]
         if not threads:
             # The request that this stops may still be on its way, and must find the stop here.
-            kind = ThreadKind.PULL if origin.on_pull else ThreadKind.ISSUE
-            repository_id = self.arrival.repo.record.id
-            threads = [
-                ensure_thread(session, repository_id, kind, str(origin.number), origin.number)
-            ]
+            threads = [origin.ensure_thread(session, self.arrival.repo.record.id)]
         reason = f"{origin.actor} stopped the run. `/drafthand continue` picks the work up."
         stopped = [stop_thread(session, thread, origin.moment, reason) for thread in threads]
         if any(stopped):

@@ -57,13 +57,22 @@ def give_up(job: JobContext, reason: str) -> None:
         return
     with suppress(IgnoredError, AccessLostError, RefusedError):
         arrival = _arrival(job, delivery)
-        event = arrival.event
-        if isinstance(event, events.IssueEvent | events.CommentEvent):
+        if number := _asked_on(arrival.event):
             arrival.require_maintainer("command", delivery.id, None)
             text = f"drafthand could not take this request. {line(reason)}"
-            arrival.reply(event.issue.number, delivery.id, text)
+            arrival.reply(number, delivery.id, text)
     with job.database.write() as session:
         mark_routed(session, delivery.id, f"given up: {reason}")
+
+
+def _asked_on(event: events.Event) -> int | None:
+    """The issue or pull request on which someone may be waiting for an answer."""
+    match event:
+        case events.IssueEvent() | events.CommentEvent():
+            return event.issue.number
+        case events.ReviewEvent(action="submitted") | events.PullEvent(action="labeled"):
+            return event.pull_request.number
+    return None
 
 
 def _waiting_delivery(job: JobContext) -> Delivery | None:

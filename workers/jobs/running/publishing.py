@@ -127,7 +127,8 @@ class _Publisher:
     def _leave_conflicts(self, paths: tuple[str, ...]) -> str:
         """One further run may resolve them. If that meets conflicts too, a person decides."""
         what = f"New commits conflict with the patch in {listed(paths)}."
-        if _CONFLICT_NOTICE in self.run.task.notices:
+        # Whoever asked only for the proof has asked for no model request.
+        if self.run.kind is TaskKind.VERIFY or _CONFLICT_NOTICE in self.run.task.notices:
             return f"{what} {_RETRY}"
         task = replace(self.run.task, kind=TaskKind.FIX, notices=(_CONFLICT_NOTICE,))
         now = time.time()
