@@ -7,20 +7,19 @@ import typer
 from bot.cli.options import Repo
 from workers.domain.errors import UserError
 
-_POLICY = ".github/drafthand.yml"
-
 
 def init(repo: Repo = Path()) -> None:
     """Write .github/drafthand.yml with what drafthand infers from the last commit."""
     from workers.attempt.environment.plan import infer_plan
     from workers.attempt.environment.policy_text import describe_plan
     from workers.domain.policy import Policy
+    from workers.domain.policy_file import POLICY_PATHS
     from workers.jobs.local_source import open_local
     from workers.settings import load_settings
 
     with open_local(load_settings(), repo) as source:
-        path = source.repository.root / _POLICY
-        for existing in (path, path.with_suffix(".yaml")):
+        path, *alternatives = (source.repository.root / name for name in POLICY_PATHS)
+        for existing in (path, *alternatives):
             if existing.exists() or existing.is_symlink():
                 raise UserError(f"{existing} exists. Edit it, or remove it and try again.")
         plan = infer_plan(source.workspace, Policy())

@@ -1,11 +1,9 @@
 """A local run has no lease. A folder that it holds tells whether its process lives."""
 
-import hashlib
-import os
-
 from sqlalchemy import select
 
 from workers.domain.attempt import Attempt, Outcome
+from workers.domain.text import short_hash
 from workers.domain.threads import Publication
 from workers.jobs.disk import is_in_use
 from workers.jobs.hosting import scratch_path
@@ -21,7 +19,7 @@ _REASON = "Its process was killed. The patch so far is kept, unproven."
 
 def sign_of_life(repository_id: int, thread_name: str) -> str:
     """The name of the scratch folder that the thread's process holds."""
-    return hashlib.sha256(os.fsencode(f"{repository_id}:{thread_name}")).hexdigest()[:32]
+    return short_hash(f"{repository_id}:{thread_name}")
 
 
 def close_killed_runs(settings: Settings, database: Database) -> None:

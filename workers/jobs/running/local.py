@@ -1,8 +1,6 @@
 """An ordinary run, driven in this process on a local repository, with a person at the terminal."""
 
 import fcntl
-import hashlib
-import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +15,7 @@ from workers.domain.errors import UserError
 from workers.domain.journal import AuditEntry
 from workers.domain.runs import RunState
 from workers.domain.task import Task
+from workers.domain.text import short_hash
 from workers.domain.threads import Footing, Publication, ThreadKind
 from workers.jobs.hosting import scratch_folder
 from workers.jobs.killed_runs import close_killed_runs, sign_of_life
@@ -107,8 +106,7 @@ def _holding(source: LocalSource, thread_name: str | None) -> Iterator[None]:
     if thread_name is None:
         yield
         return
-    digest = hashlib.sha256(os.fsencode(thread_name)).hexdigest()[:16]
-    with (source.folder / f"thread-{digest}.lock").open("w") as lock:
+    with (source.folder / f"thread-{short_hash(thread_name)}.lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
