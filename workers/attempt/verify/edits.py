@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from workers.attempt.environment.roles import Role, role_of
+from workers.attempt.verify.shipped import is_shipped
 from workers.attempt.workspace.mirror import Mirror
 
 
@@ -15,10 +16,12 @@ class Edit:
     path: str
     before: str | None
     after: str | None
+    # Named like a test, and yet a part of the product.
+    shipped: bool = False
 
     @cached_property
     def role(self) -> Role:
-        return role_of(self.path)
+        return Role.SOURCE if self.shipped else role_of(self.path)
 
     @property
     def name(self) -> str:
@@ -37,7 +40,12 @@ def read_edits(mirror: Mirror, base_tree: str, tree: str) -> tuple[Edit, ...]:
     changes = mirror.changes(base_tree, tree)
     paths = {path for change in changes for path in (change.path, change.old_path) if path}
     return tuple(
-        Edit(path, read_text(mirror, base_tree, path), read_text(mirror, tree, path))
+        Edit(
+            path,
+            read_text(mirror, base_tree, path),
+            read_text(mirror, tree, path),
+            is_shipped(mirror, base_tree, path),
+        )
         for path in sorted(paths)
     )
 
