@@ -36,6 +36,20 @@ def test_mending_the_types_proves_nothing_while_the_changed_code_fails_its_tests
     assert "may be partial" in proved.handoff.current_state[0]
 
 
+def test_where_no_wire_can_lie_a_test_that_fails_in_a_new_way_shows_a_partial_fix(tmp_path):
+    tests = suite(
+        method("test_some", "self.assertGreater(calc.LIMIT, 0)"),
+        method("test_exact", "self.assertEqual(calc.LIMIT, 2)"),
+        method("test_download", "calc.download()"),
+        method("test_varying", "import os", "self.fail(os.urandom(8).hex())"),
+    )
+    source = "LIMIT = 0\n\ndef download():\n    raise OSError('no network')\n"
+    project = RED.having({"calc.py": source, "test_calc.py": tests})
+    proved = prove(tmp_path, project, {"calc.py": source.replace("0\n", "1\n\n")})
+    assert proved.verdict == "no_regression"
+    assert proved.check.unmended == ("test_calc.Calc.test_exact",)
+
+
 def test_a_failing_test_of_other_code_does_not_count_against_a_fix(tmp_path):
     assert prove(tmp_path, TWO_SUMS, {"calc.py": FIXED}).verdict == "proven"
 

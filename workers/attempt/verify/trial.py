@@ -16,7 +16,7 @@ from workers.attempt.verify.related import within_limit
 from workers.attempt.verify.runs import Run, Runner
 from workers.attempt.verify.statuses import lacks_dependency, read_statuses
 from workers.attempt.verify.table import Runs, Side, finished_run, is_per_test, tabulate
-from workers.attempt.verify.tripwires import has_tripped, tripwire_tree
+from workers.attempt.verify.tripwires import fails_differently, has_tripped, tripwire_tree
 from workers.attempt.workspace.workspace import Workspace
 from workers.domain.proof import Comparison
 from workers.domain.results import CheckKind, Status
@@ -177,13 +177,20 @@ class Trial:
         brings_own_test = comparison.fixed and not mends_the_base
         if not failing or comparison.started_run or comparison.broken or brings_own_test:
             return comparison
-        final = self._narrowed(self._plan[Side.FINAL])
-        tree = tripwire_tree(self._subject.workspace.mirror, final.tree, self._subject.edits)
-        wired = await self._runner.result(replace(final, tree=tree))
-        unmended = tuple(test for test in failing if has_tripped(test, wired))
+        unmended = await self._reaching_the_patch(failing)
         if not unmended:
             return comparison
         return replace(comparison, fixed=(), fixed_in_part=comparison.fixed, unmended=unmended)
+
+    async def _reaching_the_patch(self, failing: list[str]) -> tuple[str, ...]:
+        final = self._narrowed(self._plan[Side.FINAL])
+        tree = tripwire_tree(self._subject.workspace.mirror, final.tree, self._subject.edits)
+        if tree == final.tree:
+            before = max(self._runs[Side.BASE], self._runs[Side.WITHOUT_FIX], key=len)
+            after = self._runs[Side.FINAL]
+            return tuple(test for test in failing if fails_differently(test, before, after))
+        wired = await self._runner.result(replace(final, tree=tree))
+        return tuple(test for test in failing if has_tripped(test, wired))
 
     def _skipped(self) -> Iterable[str]:
         before, after = self._runs[Side.BASE][0], finished_run(self._runs[Side.FINAL])

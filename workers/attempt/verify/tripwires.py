@@ -12,6 +12,7 @@ from workers.attempt.workspace.mirror import Mirror
 from workers.domain.results import CheckResult, Status
 
 _MARK = "drafthand-tripwire"
+_LINE_NUMBER = re.compile(r"(?:(?<=\w:)|(?<=line ))\d+")
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 _SCRIPT_STATEMENT = re.compile(
     r"\s+(?:(?:if|for|while|switch|return|throw|const|let|var)\b|[\w$.]+ [-+|&?]*= )"
@@ -28,6 +29,21 @@ def has_tripped(failing_test: str, wired: CheckResult) -> bool:
     """A test that no longer gets to fail was stopped by a wire too."""
     still_fails = (wired.tests or {}).get(failing_test) is Status.FAILED
     return not still_fails or _MARK in wired.failures.get(failing_test, "")
+
+
+def fails_differently(
+    test: str, before: Sequence[CheckResult], after: Sequence[CheckResult]
+) -> bool:
+    """The sign that a test reaches a change where no wire can lie, as in a constant or in C.
+
+    A message that varies by itself shows nothing, so each side must have given its own twice.
+    """
+    messages = [
+        {_LINE_NUMBER.sub("", result.failures.get(test, "")) for result in results}
+        for results in (before, after)
+    ]
+    is_steady = min(len(before), len(after)) > 1 and all(len(side) == 1 for side in messages)
+    return is_steady and messages[0] != messages[1] and {""} not in messages
 
 
 def with_tripwires(edit: Edit) -> str | None:
