@@ -23,11 +23,6 @@ _SHOWN_LINES = 12
 _SHOWN_CHARACTERS = 1200
 
 
-def patch_of(run: Run) -> str:
-    """A run that is at work has no attempt yet, only its saved diff."""
-    return run.attempt.patch if run.attempt else run.patch
-
-
 def read_report(database: Database, run: Run) -> Report:
     with database.read() as session:
         records, tasks = read_run_records(session, run), tasks_of(session, run)
@@ -50,7 +45,7 @@ def read_report(database: Database, run: Run) -> Report:
         "task": [asdict(passage) for task in tasks for passage in task.passages],
         "failure": run.task.failure.excerpt if run.task.failure else None,
         "turns": _by_reply(steps),
-        "patch": patch_of(run),
+        "patch": run.latest_patch,
         "offered_patch": attempt.offered_patch if attempt else "",
         "waiting": [_request(records.question)] if records.question else [],
         "log": attempt.log if attempt else None,

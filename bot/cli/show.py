@@ -18,7 +18,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show one run in full: task, turns, diff, handoff, cost and audit."""
-    from bot.cli.run_report import patch_of, read_report, show_report
+    from bot.cli.run_report import read_report, show_report
     from workers.settings import load_settings
     from workers.store.database import open_database
     from workers.store.history import run_named
@@ -29,7 +29,7 @@ def show(
     with database.read() as session:
         found = run_named(session, run)
     if patch:
-        sys.stdout.buffer.write(patch_of(found).encode())
+        sys.stdout.buffer.write(found.latest_patch.encode())
     elif as_json:
         print(json.dumps(read_report(database, found)))
     else:

@@ -1,6 +1,5 @@
 """Requests that wait for a person. Changes need the thread's lock."""
 
-import hashlib
 import time
 
 from sqlalchemy import select
@@ -9,6 +8,7 @@ from sqlalchemy.orm import Session
 from workers.domain.approvals import ApprovalRequest, Decision
 from workers.domain.journal import AuditEntry
 from workers.domain.runs import RunState
+from workers.domain.text import short_hash
 from workers.store.audit import Auditor
 from workers.store.jobs import JobKind, enqueue
 from workers.store.records import Question, Run
@@ -19,7 +19,7 @@ def ensure_question(
     session: Session, auditor: Auditor, run: Run, request: ApprovalRequest, timeout_hours: float
 ) -> Question:
     """A resumed run that asks again meets the same row."""
-    identifier = hashlib.sha256(f"{run.id}:{request.key}".encode()).hexdigest()[:10]
+    identifier = short_hash(f"{run.id}:{request.key}")[:10]
     question = session.get(Question, identifier)
     if question is None:
         question = Question(

@@ -217,6 +217,11 @@ class Run(Record):
     created_at: Mapped[Now]
     finished_at: Mapped[float | None]
 
+    @property
+    def latest_patch(self) -> str:
+        """A run that is at work has no attempt yet, only its saved diff."""
+        return self.attempt.patch if self.attempt else self.patch
+
 
 class Request(Record):
     """Something that a maintainer asked for. It waits until a run takes it."""

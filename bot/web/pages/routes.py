@@ -14,7 +14,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from bot.web.addresses import CALLBACK_PATH, RUNS_PATH
 from bot.web.pages.access import Access, SignedOutError, Viewer
 from bot.web.pages.chart import lay_out_chart
-from bot.web.pages.run_view import describe_run, patch_of
+from bot.web.pages.run_view import describe_run
 from bot.web.rendering import PRIVATE, PageError, Renderer, serve_static
 from workers.domain.errors import TransientError
 from workers.github.addresses import web_url_of
@@ -115,7 +115,7 @@ class _Pages:
         with self._database.read() as session:
             run = _visible_run(session, viewer, run_id)
         headers = PRIVATE | {"Content-Disposition": f'attachment; filename="{run.id}.patch"'}
-        return PlainTextResponse(self._renderer.redactor.redact(patch_of(run)), headers=headers)
+        return PlainTextResponse(self._renderer.redactor.redact(run.latest_patch), headers=headers)
 
     def show_overview(self, request: Request, repository: str = "", days: str = "") -> Response:
         viewer = self._access.viewer(request)

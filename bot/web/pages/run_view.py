@@ -9,14 +9,9 @@ from workers.domain.redaction import Redactor
 from workers.domain.runs import RunState
 from workers.domain.verdict import proof_of
 from workers.publish.messages import ACTIVITIES
-from workers.store.records import Run
 from workers.store.run_records import MOST_ROWS, RunRecords
 
 _STAGES = (RunState.PREPARING, RunState.WORKING, RunState.VERIFYING, RunState.PUBLISHING)
-
-
-def patch_of(run: Run) -> str:
-    return run.attempt.patch if run.attempt else run.patch
 
 
 def describe_run(records: RunRecords, redactor: Redactor) -> dict[str, object]:
@@ -36,7 +31,7 @@ def describe_run(records: RunRecords, redactor: Redactor) -> dict[str, object]:
         "since": _since(records),
         "model_prefix": MODEL_PREFIX,
         "checks": [(c, *lay_out_tests(c)) for c in proof.comparisons] if proof else [],
-        "diff": lay_out_diff(patch_of(run), redactor),
+        "diff": lay_out_diff(run.latest_patch, redactor),
         "timeline": lay_out_timeline(records.turns),
         "most_rows": MOST_ROWS,
     }
