@@ -14,6 +14,7 @@ BROKEN = {"shop/receipt.py": project.BROKEN_RECEIPT}
 OTHERWISE_BROKEN = {"shop/prices.py": project.PRICES.replace("sum(prices)", "max(prices)")}
 MEND = (edit("shop/receipt.py", "{cents % 100}", "{cents % 100:02}"), finish("Pad the cents."))
 OUTAGE = "npm ERR! code ECONNRESET\nnpm ERR! network read ECONNRESET\n"
+DEPLOYING = shop.FILES[shop.WORKFLOW].replace("  test:\n", "  test:\n    environment: live\n")
 GREEN = Job("test", "success")
 
 
@@ -184,8 +185,7 @@ def test_an_outage_is_rerun_once_and_then_reported(world, repo):
 
 
 def test_a_deploying_job_is_never_rerun(world):
-    deploying = shop.FILES[shop.WORKFLOW].replace("  test:\n", "  test:\n    environment: live\n")
-    repo = world.repository({shop.WORKFLOW: deploying})
+    repo = world.repository({shop.WORKFLOW: DEPLOYING})
     run = repo.ci_finishes("main", jobs=[Job("test", step="test", log=OUTAGE)])
 
     assert run.attempt == 1
@@ -212,6 +212,11 @@ def test_k3_a_failure_that_passes_unchanged_is_flaky_and_next_time_costs_no_toke
     model.will(shop.reword("Cents"), shop.DONE)
     maintainer.clicks(answer, "continue")
     assert repo.only_pull().state == "open"
+
+    maintainer.pushes("main", {shop.WORKFLOW: DEPLOYING})
+    assert repo.ci_finishes("main", jobs=[red()]).attempt == 1
+    assert our_checks(repo, repo.branches["main"])[0].output["title"] == "Known to be flaky"
+    assert len(world.runs(repo)) == 2
 
 
 def test_k1_failures_on_our_own_pull_get_two_rounds_and_then_one_call_for_a_person(

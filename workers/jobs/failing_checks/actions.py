@@ -18,7 +18,7 @@ from workers.attempt.workspace.workspace import Workspace
 from workers.domain.errors import RefusedError, TransientError
 from workers.github.models import RED, WorkflowJob, WorkflowRun
 from workers.jobs.context import RepositoryContext
-from workers.jobs.failing_checks.sources import RedJob
+from workers.jobs.failing_checks.sources import RERUN_ALREADY, RedJob
 from workers.publish.reruns import ensure_rerun
 
 _DEPLOYS = re.compile(
@@ -104,7 +104,7 @@ class ActionsRun:
         if on_default_branch and any(map(_deploys, _dependants(workflow, defined))):
             return "a job that may deploy something waits for it"
         if not ensure_rerun(self._repo.writer(), self.run, job.name, job.id):
-            return "it has been run again once already"
+            return RERUN_ALREADY
         return None
 
     def _is_local(self, job: Job) -> bool:

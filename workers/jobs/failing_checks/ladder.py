@@ -14,7 +14,7 @@ from workers.domain.threads import Moment, ThreadKind
 from workers.github.models import RED
 from workers.jobs.failing_checks.causes import Cause, find_causes
 from workers.jobs.failing_checks.places import Site
-from workers.jobs.failing_checks.sources import FinishedCheck
+from workers.jobs.failing_checks.sources import RERUN_ALREADY, FinishedCheck
 from workers.publish.text import code, line
 from workers.store.jobs import JobKind, enqueue
 from workers.store.records import Request, Sighting, Thread
@@ -26,6 +26,11 @@ from workers.store.threads import ensure_thread, lock_thread
 POLICY_ACTOR = "policy"
 MAX_ROUNDS = 2
 _COMMITS_LISTED = 20
+_KNOWN_FLAKY = (
+    "Known to be flaky",
+    "only in tests that have failed and then passed with no change before",
+    "Rerun it, or ask for a fix with `/drafthand fix`.",
+)
 
 
 class Ladder:
@@ -45,8 +50,9 @@ class Ladder:
             obstacle = self._rerun(cause)
             if obstacle is None:
                 return
-            if cause.infrastructure:
-                self._tell_of_infrastructure(cause, obstacle)
+            # A flaky test that fails twice on one commit may be truly broken.
+            if cause.infrastructure or obstacle != RERUN_ALREADY:
+                self._tell_why_not_rerun(cause, obstacle)
                 return
         if site.pull and self._base_fails_alike(cause):
             self._point_to_base(cause)
@@ -80,10 +86,13 @@ class Ladder:
                 break
         return obstacle
 
-    def _tell_of_infrastructure(self, cause: Cause, obstacle: str) -> None:
-        what = line(f"because {cause.infrastructure}. It was not rerun: {obstacle}.")
-        text = f"{code(cause.failure.name)} failed {what} Rerun it once that is mended."
-        self._site.tell(cause.key, "Not a fault in the code", text)
+    def _tell_why_not_rerun(self, cause: Cause, obstacle: str) -> None:
+        title, why, mend = _KNOWN_FLAKY
+        if cause.infrastructure:
+            title, why = "Not a fault in the code", f"because {cause.infrastructure}"
+            mend = "Rerun it once that is mended."
+        what = line(f"{why}. It was not rerun: {obstacle}.")
+        self._site.tell(cause.key, title, f"{code(cause.failure.name)} failed {what} {mend}")
 
     @cached_property
     def _fingerprints_on_base(self) -> set[str]:

@@ -7,6 +7,8 @@ from typing import Protocol
 
 from workers.attempt.diagnose.logs.report import LogReport
 
+RERUN_ALREADY = "it has been run again once already"
+
 
 class Source(StrEnum):
     WORKFLOW = "workflow"
