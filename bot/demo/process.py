@@ -21,6 +21,7 @@ from workers.store.records import Job
 
 _LISTENING = re.compile(r"listening on (http://[\w.:]+)")
 _POLL_SECONDS = 0.02
+_A_PENDING_JOB = select(Job.id).where(IS_PENDING).limit(1)
 
 
 def command_line(*arguments: str) -> list[str]:
@@ -84,8 +85,8 @@ class BotProcess:
 
     def is_idle(self) -> bool:
         """Nothing is left to do but to wait for people."""
-        with self.database.read() as session:
-            return session.scalar(select(Job.id).where(IS_PENDING).limit(1)) is None
+        with self.database.engine.connect() as connection:
+            return connection.scalar(_A_PENDING_JOB) is None
 
     def wait_for(self, condition: Callable[[], object], timeout_seconds: float) -> None:
         deadline = time.monotonic() + timeout_seconds

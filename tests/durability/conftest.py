@@ -3,7 +3,7 @@ import pytest
 from tests.support.fleet import mend_the_answer, start_fleet
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def shared_fleet(tmp_path_factory):
     with start_fleet(tmp_path_factory.mktemp("fleet")) as fleet:
         yield fleet

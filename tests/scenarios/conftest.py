@@ -7,7 +7,7 @@ from tests.support.servers import postgres_server, redis_server
 from tests.support.world import start_world
 
 
-@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+@pytest.fixture(scope="package", params=["sqlite", "postgres"])
 def running_world(request, tmp_path_factory):
     home = tmp_path_factory.mktemp(request.param)
     if request.param == "sqlite":

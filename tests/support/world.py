@@ -7,8 +7,8 @@ from sqlalchemy import select
 
 from bot.demo.github.server import StandInGitHub
 from bot.demo.model.server import ScriptedModel
-from bot.demo.process import BotProcess
 from tests.support import shop
+from tests.support.forked import ForkedBot
 from tests.support.schemas import checked_against_schemas
 from workers.store.records import AuditRow, Run
 
@@ -91,6 +91,6 @@ def start_world(home, settings=None, *, model_name="scripted", role="all", **git
             "DRAFTHAND_HOME": str(home),
             **(settings or {}),
         }
-        bot = stack.enter_context(BotProcess(variables, role))
+        bot = stack.enter_context(ForkedBot(variables, role))
         github.webhook_url = f"{bot.url}/webhook"
         yield World(github, model, bot)

@@ -5,7 +5,7 @@ import pytest
 from tests.support.site import start_site
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def site(tmp_path_factory):
     with start_site(tmp_path_factory.mktemp("site")) as site:
         yield site
