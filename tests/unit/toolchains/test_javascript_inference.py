@@ -86,6 +86,15 @@ def test_a_workspace_is_linted_in_each_member(checks_of):
     assert checks == {"eslint": "sh -c 'cd a && eslint . && cd ../b && eslint .'"}
 
 
+def test_a_script_reads_the_manifests_config(checks_of):
+    lint = "eslint $npm_package_config_code && prettier --debug-check ${npm_package_config_code}"
+    manifest = {"config": {"code": "src lib"}, "scripts": {"lint": lint}}
+    assert checks_of({"package.json": json.dumps(manifest)}) == {
+        "eslint": "eslint src lib",
+        "prettier": "prettier --check src lib",
+    }
+
+
 def test_a_job_that_tests_a_packed_copy_lends_no_variables(plan_of):
     steps = "      - run: yarn add ./package.tgz\n      - run: DIST=1 yarn test\n"
     workflow = {".github/workflows/ci.yml": f"on: push\njobs:\n  a:\n    steps:\n{steps}"}

@@ -9,7 +9,9 @@ from workers.domain.results import CheckKind
 
 _TYPE_CHECKERS = ("tsc", "tsgo", "vue-tsc", "tsd", "tstyche", "svelte-check")
 # These change files, keep state, or write for the CI's eyes.
-_DROPPED = r"-[wl]|--(fix|write|apply(-unsafe)?|unsafe|check|list-different|cache|color|watch)"
+_DROPPED = (
+    r"-[wl]|--(fix|write|apply(-unsafe)?|unsafe|(debug-)?check|list-different|cache|color|watch)"
+)
 _DROPPED_VALUED = r"-[fo]|--(format|reporter|output-file|cache-location|cache-strategy|fix-type)"
 _VALUED = (
     r"-c|--(config(-path)?|ext|ignore(-path|-pattern)?|max-warnings|rule(sdir)?|parser|plugin|env|"

@@ -13,6 +13,7 @@ from workers.attempt.environment.files import Files, join, parse_yaml, strings, 
 from workers.attempt.environment.toolchain import parse_json
 
 _DEPENDENCY_FIELDS = ("peerDependencies", "optionalDependencies", "devDependencies", "dependencies")
+_SETTING = re.compile(r"\$(\{)?npm_package_config_(\w+)(?(1)\})")
 _GLOB_PARTS = {"**/": "(.*/)?", "/**": "(/.*)?", "**": ".*", "*": "[^/]*"}
 
 
@@ -38,6 +39,11 @@ class Package:
     @property
     def scripts(self) -> dict[str, str]:
         return _texts(self.manifest, "scripts")
+
+    def expanded(self, script: str) -> str:
+        """A script's text, with the values that a package manager passes on from `config`."""
+        settings = _texts(self.manifest, "config")
+        return _SETTING.sub(lambda found: settings.get(found[2], found[0]), self.scripts[script])
 
     @cached_property
     def dependencies(self) -> dict[str, str]:

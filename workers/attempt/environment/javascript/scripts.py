@@ -158,7 +158,7 @@ def _run(package: Package, call: ScriptCall, outer: Command) -> Iterator[Command
         [run(hook)] if has_hooks and hook in package.scripts else []
         for hook in (f"pre{call.name}", f"post{call.name}")
     )
-    script = f"{package.scripts[call.name]} {shlex.join(call.arguments)}"
+    script = f"{package.expanded(call.name)} {shlex.join(call.arguments)}"
     yield from (*before, *split_script(script, package.folder, outer.env), *after)
 
 
