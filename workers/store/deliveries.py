@@ -4,12 +4,22 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import update
+from sqlalchemy import text, update
 from sqlalchemy.orm import Session
 
-from workers.store.database import Database, announce_after_commit, upsert
+from workers.store.database import Database, announce_after_commit
 from workers.store.jobs import JobKind, job_id
-from workers.store.records import Delivery, Job
+from workers.store.records import Delivery
+
+# Spelt out, because converting each column and filling in defaults costs more than the commit.
+_ADD_DELIVERY = text(
+    "INSERT INTO deliveries (id, event, body, received_at) VALUES (:id, :event, :body, :now) "
+    "ON CONFLICT DO NOTHING"
+)
+_ADD_JOB = text(
+    "INSERT INTO jobs (id, queue, due_at, again, retries, crashes) "
+    "VALUES (:id, :queue, :now, FALSE, 0, 0) ON CONFLICT DO NOTHING"
+)
 
 
 class Arrival(NamedTuple):
@@ -21,18 +31,14 @@ class Arrival(NamedTuple):
 def store_deliveries(database: Database, arrivals: Sequence[Arrival]) -> None:
     """One commit for all. A repeat is left as it was first stored."""
     now = time.time()
+    queue = JobKind.ROUTE.queue.value
     job_ids = [job_id(JobKind.ROUTE, arrival.id) for arrival in arrivals]
-    due = {"queue": JobKind.ROUTE.queue.value, "due_at": now, "trace": None}
+    deliveries = [{"id": a.id, "event": a.event, "body": a.body, "now": now} for a in arrivals]
+    jobs = [{"id": identifier, "queue": queue, "now": now} for identifier in job_ids]
     with database.write() as session:
         connection = session.connection()
-        connection.execute(
-            upsert(session, Delivery).on_conflict_do_nothing(),
-            [{**arrival._asdict(), "received_at": now} for arrival in arrivals],
-        )
-        connection.execute(
-            upsert(session, Job).on_conflict_do_nothing(),
-            [{"id": identifier, **due} for identifier in job_ids],
-        )
+        connection.execute(_ADD_DELIVERY, deliveries)
+        connection.execute(_ADD_JOB, jobs)
         announce_after_commit(session, job_ids)
 
 
