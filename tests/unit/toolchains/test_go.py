@@ -30,6 +30,7 @@ MODULE = {
     "shop_test.go": 'package shop\n\nimport "testing"\n\nfunc TestOpen(t *testing.T) {}\n',
 }
 ADD = "calc/calc_test.go::TestAdd"
+NO_VET = {"GOFLAGS": "-vet=off"}
 
 
 def test_a_module_gets_tests_vet_and_gofmt(checks_of):
@@ -80,6 +81,10 @@ def test_listed_ids_and_files_choose_tests(set_up):
     assert set(prepared.check(only=["shop_test.go"]).tests) == {"shop_test.go::TestOpen"}
 
 
+def test_vet_runs_as_a_check(set_up):
+    assert set_up(MODULE).check(name="go-vet").command.ok
+
+
 def test_gofmt_fails_as_a_check_and_mends_as_a_fixer(set_up):
     prepared = set_up(MODULE)
     untidy = {"calc/calc.go": CALC.replace("a - b", "a   -b")}
@@ -90,7 +95,7 @@ def test_gofmt_fails_as_a_check_and_mends_as_a_fixer(set_up):
     assert mended.tree == prepared.workspace.base_tree
 
 
-def test_c5_a_workspace_runs_each_module_against_the_tree(set_up):
+def test_c5_a_workspace_runs_each_module_against_the_tree(set_up, checks_of):
     files = {
         "svc/go.work": "go 1.18\n\nuse (\n\t./calc // shared\n\t./api\n)\n",
         "svc/calc/go.mod": "module example.test/calc\n\ngo 1.18\n",
@@ -100,7 +105,9 @@ def test_c5_a_workspace_runs_each_module_against_the_tree(set_up):
             '"testing"', '"testing"\nimport . "example.test/calc"'
         ),
     }
-    result = set_up(files).check({"svc/calc/calc.go": FIXED})
+    # Vetting the standard library is most of a set-up, and the other tests have covered it.
+    checks = {"test": f"cd svc && {checks_of(files)['test']}"}
+    result = set_up(files, checks=checks, env=NO_VET).check({"svc/calc/calc.go": FIXED})
     assert result.tests["svc/api/api_test.go::TestAdd"] is Status.PASSED
 
 
@@ -132,6 +139,8 @@ def test_a_go_that_is_too_old_is_named(set_up):
 
 
 def test_a_fix_is_proven(tmp_path):
-    proved = prove(tmp_path, Project(MODULE, {}), {"calc/calc.go": FIXED})
+    proved = prove(
+        tmp_path, Project(MODULE, {"checks": {"test": "go test ./calc"}}), {"calc/calc.go": FIXED}
+    )
     assert proved.verdict == "proven"
     assert f"{ADD}/two_and_three" in proved.check.fixed

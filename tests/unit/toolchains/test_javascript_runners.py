@@ -15,6 +15,12 @@ TOOLS = {
     "tape": "5.9.0",
     "vitest": "3.2.4",
 }
+MANIFEST = {
+    "name": "calc",
+    "devDependencies": TOOLS,
+    # Loading Babel is much of a short Jest run.
+    "jest": {"transform": {}},
+}
 CALC = "exports.add = (a, b) => a - b;\n"
 FIXED = CALC.replace("a - b", "a + b")
 SUITE = """const assert = require("assert");
@@ -37,7 +43,7 @@ EXPECTED = {
 
 
 def package(test, suite=SUITE, **more):
-    manifest = {"name": "calc", "scripts": {"test": test}, "devDependencies": TOOLS, **more}
+    manifest = MANIFEST | {"scripts": {"test": test}, **more}
     return {"package.json": json.dumps(manifest), "calc.js": CALC, FILE: suite}
 
 
@@ -84,10 +90,9 @@ def test_only_leaves_the_other_tests_out_and_an_early_exit_is_no_pass(set_up):
 def test_listed_ids_choose_tests(set_up, runner):
     prepared = set_up(package(runner))
     assert set(prepared.list_tests()) == set(EXPECTED)
-    assert prepared.run(runner, f"{FILE}::add > keeps").result.ok
-    assert list(prepared.run(runner, f"{FILE}::add > sums (two)").failures) == [
-        next(iter(EXPECTED))
-    ]
+    chosen = f"{FILE}::add > sums (two)"
+    all_failing = {FILE: SUITE.replace("() => {}", "() => assert.fail()")}
+    assert list(prepared.run(runner, chosen, changes=all_failing).failures) == [chosen]
 
 
 def test_tape_is_counted_by_test_and_a_deep_glob_is_left_to_it(set_up):

@@ -43,9 +43,8 @@ def monorepo(wanted, **root):
     ids=["npm", "pnpm", "yarn-classic", "yarn-berry"],
 )
 def test_c5_a_workspace_package_is_the_one_in_the_tree_under_test(set_up, files):
-    prepared = set_up(files)
-    assert prepared.check().tests == {ADDS: Status.FAILED}
-    assert prepared.check({"packages/calc/index.js": FIXED}).tests == {ADDS: Status.PASSED}
+    # The tree that was installed has the bug, so a copy made then would fail.
+    assert set_up(files).check({"packages/calc/index.js": FIXED}).tests == {ADDS: Status.PASSED}
 
 
 def test_c5_also_with_no_sandbox(set_up, own_host):
