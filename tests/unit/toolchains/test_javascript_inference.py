@@ -27,6 +27,10 @@ def package(folder=".", **scripts):
             "NODE_OPTIONS=--experimental-vm-modules jest",
         ),
         (
+            {"test": "node --expose-gc ./node_modules/vitest/dist/cli-wrapper.js --run && mocha"},
+            "sh -c 'NODE_OPTIONS=--expose-gc vitest run && mocha'",
+        ),
+        (
             {"test": "run-s test:*", "test_a": "jest", "test_b": "c8 ava", "test_c": "eslint ."},
             "sh -c 'jest && ava'",
         ),

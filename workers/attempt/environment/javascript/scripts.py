@@ -34,7 +34,7 @@ _LAUNCHERS = {
         r"reports?-dir|temp-dir\w*|src|config|nycrc-path)",
     ),
 }
-_BINARY = re.compile(r"(?:^|/)node_modules/(?:\.bin/([^/]+)|([^/@]+)/(?:bin/)?[^/]+)$")
+_BINARY = re.compile(r"(?:^|/)node_modules/(?:\.bin/([^/]+)|([^/@]+)/(?:bin/|dist/cli)?[^/]+)$")
 
 
 @dataclass(frozen=True)
