@@ -66,7 +66,7 @@ def measure(python: Path, home: Path, only: Sequence[str], *, forced: bool) -> d
 @contextmanager
 def _serving(python: Path, *, forced: bool) -> Iterator[None]:
     mode = "forced" if forced else "free"
-    command = ["nice", "-n", "19", str(python), "-I", weak_model_server.__file__, mode]
+    command = [str(python), "-I", weak_model_server.__file__, mode]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout is not None
