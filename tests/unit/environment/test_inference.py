@@ -241,6 +241,12 @@ def test_an_import_in_a_test_brings_a_declared_package_and_never_a_guess(plan_fo
     assert found == ["python-dateutil>=2", "pyyaml", "pytest-mock"]
 
 
+def test_a_guarded_import_brings_its_package_and_one_inside_a_test_does_not(plan_for):
+    source = "try:\n    import rich\nexcept ImportError: pass\ndef test_a():\n    import torch"
+    (package,) = recipe(plan_for(BASE | {"tests/test_a.py": source})).packages
+    assert imported_requirements(package, ["rich", "torch"]) == ["rich"]
+
+
 def test_toxs_installed_copy_stands_for_the_code_in_the_tree(plan_for):
     tox = """[testenv]
 changedir = {envtmpdir}

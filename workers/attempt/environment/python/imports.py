@@ -13,7 +13,8 @@ from workers.attempt.environment.python.packages import Package
 from workers.attempt.environment.python.requirements import name_of
 from workers.attempt.environment.roles import Role, role_of
 
-_IMPORT = re.compile(r"^(?:from|import) +(\w+)", re.MULTILINE)
+# An import under a top-level `try` counts: without it, its tests would be skipped in silence.
+_IMPORT = re.compile(r"^(?:try:\s+)?(?:from|import) +(\w+)", re.MULTILINE)
 _AFFIX = re.compile(r"^py(thon-)?|^django-?|-py(thon)?$|\d$")
 _DISTRIBUTIONS = {"pil": "pillow", "attr": "attrs", "bs4": "beautifulsoup4", "jwt": "pyjwt"}
 _HELPERS = ("mock", "hypothesis", "freezegun", "setuptools", "pytz", "pyyaml", "typing-extensions")
