@@ -87,6 +87,7 @@ def test_the_workflow_gives_checks_fixers_and_what_is_left_out(plan_for):
         "poetry run pytest -m slow",
         "uv run --frozen pytest -n auto --junitxml out.xml -m 'not network'",
         "ruff check --fix --output-format github shop && black shop tests",
+        "isort --check-only --diff shop",
         "python -m mypy --install-types shop",
         "pip-audit",
     )
@@ -99,12 +100,14 @@ def test_the_workflow_gives_checks_fixers_and_what_is_left_out(plan_for):
         "test": "pytest -m 'not network'",
         "ruff-check": "ruff check shop",
         "black": "black --check shop tests",
+        "isort": "isort --check-only shop",
         "mypy": "mypy shop",
     }
-    assert [check.kind for check in plan.checks] == ["test", "lint", "lint", "types"]
+    assert [check.kind for check in plan.checks] == ["test", "lint", "lint", "lint", "types"]
     assert plan.fixers == (
         Entry("ruff check --fix --force-exclude {files}"),
         Entry("black {files}"),
+        Entry("isort --filter-files {files}"),
     )
     assert plan.skipped == ("pip-audit: needs the network",)
     assert (recipe(plan).extras, recipe(plan).wanted) == (("fast",), ("six==1.17.0",))
