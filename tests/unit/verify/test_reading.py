@@ -103,6 +103,20 @@ def test_a_new_silencer_is_made_inert(line, inert):
     assert without_new_silencers([Edit("a", "old\n", f"old\n{line}\n")]) == {"a": f"old\n{inert}\n"}
 
 
+@pytest.mark.parametrize(
+    ("path", "after", "is_suspect"),
+    [
+        ("tests/test_a.py", "old()\nnew()  # noqa: B904\n", False),
+        ("tests/test_a.py", "old()  # noqa: B904\n", True),
+        ("tests/test_a.py", "# type: ignore\nold()\n", True),
+        ("tests/test_a.py", "new()  # ruff: noqa\nold()\n", True),
+        ("a.py", "old()\nnew()  # noqa: B904\n", True),
+    ],
+)
+def test_an_added_test_may_silence_its_own_lines_and_no_others(path, after, is_suspect):
+    assert bool(without_new_silencers([Edit(path, "old()\n", after)])) is is_suspect
+
+
 def test_a_silencer_whose_line_is_edited_or_moved_is_not_new():
     edits = [Edit("a", "x = 1  # noqa: E1\n", ""), Edit("b", None, "x = 2  # noqa: E1\n")]
     assert without_new_silencers(edits) == {}

@@ -19,6 +19,9 @@ _SILENCER = re.compile(
     r"(?:(?!#|//)[^\r\n])*",
     re.IGNORECASE,
 )
+_FOR_ITS_OWN_LINE = re.compile(
+    r"#\s*(?:noqa|(?:type|pyright|ty): ?ignore)|//\s*eslint-disable-line"
+)
 
 
 def without_new_silencers(edits: Sequence[Edit]) -> dict[str, str]:
@@ -34,11 +37,18 @@ def without_new_silencers(edits: Sequence[Edit]) -> dict[str, str]:
     def unless_old(found: re.Match[str]) -> str:
         return found[0] if _take(old, found[0]) else _disarmed(found)
 
+    def in_added_test(found: re.Match[str]) -> str:
+        """One that covers only a line of test which the base lacks hides nothing of the base's."""
+        follows_code = found.string[: found.start()].strip()
+        return found[0] if follows_code and _FOR_ITS_OWN_LINE.match(found[0]) else unless_old(found)
+
     texts = {}
     for edit in edits:
+        only_adds_tests = edit.role is Role.TEST and not edit.removed_lines
+        rewrite = in_added_test if only_adds_tests else unless_old
         unchanged = Counter(line.strip() for line in (edit.before or "").split("\n"))
         text = "\n".join(
-            line if _take(unchanged, line) else _SILENCER.sub(unless_old, line)
+            line if _take(unchanged, line) else _SILENCER.sub(rewrite, line)
             for line in (edit.after or "").split("\n")
         )
         if edit.after and edit.role is not Role.DOCS and text != edit.after:
