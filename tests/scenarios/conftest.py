@@ -1,4 +1,11 @@
-"""Every scenario runs twice: on the one-command set-up, and on PostgreSQL with Redis."""
+"""Scenarios run on the one-command set-up, and on PostgreSQL with Redis.
+
+The main job's run on both. The others are dealt between the two, to keep the suite under ten
+minutes; `SCENARIOS=all` runs each on both.
+"""
+
+import os
+import zlib
 
 import pytest
 
@@ -6,8 +13,21 @@ from tests.support import shop
 from tests.support.servers import postgres_server, redis_server
 from tests.support.world import start_world
 
+SET_UPS = ("sqlite", "postgres")
 
-@pytest.fixture(scope="package", params=["sqlite", "postgres"])
+
+def pytest_collection_modifyitems(items):
+    def is_dealt(item):
+        set_up = item.callspec.params.get("running_world") if hasattr(item, "callspec") else None
+        if set_up is None or item.path.name == "test_main_job.py":
+            return True
+        return set_up == SET_UPS[zlib.crc32(item.originalname.encode()) % len(SET_UPS)]
+
+    if os.environ.get("SCENARIOS") != "all":
+        items[:] = filter(is_dealt, items)
+
+
+@pytest.fixture(scope="package", params=SET_UPS)
 def running_world(request, tmp_path_factory):
     home = tmp_path_factory.mktemp(request.param)
     if request.param == "sqlite":

@@ -1,0 +1,1 @@
+"""A package, so that a forked server finds a test's module by its full name."""
