@@ -20,7 +20,7 @@ _SILENCER = re.compile(
     re.IGNORECASE,
 )
 _FOR_ITS_OWN_LINE = re.compile(
-    r"#\s*(?:noqa|(?:type|pyright|ty): ?ignore)|//\s*eslint-disable-line"
+    r"#\s*(?:noqa|(?:type|pyright|ty|ruff): ?ignore)|//\s*eslint-disable-line"
 )
 
 
@@ -44,9 +44,9 @@ def without_new_silencers(edits: Sequence[Edit]) -> dict[str, str]:
 
     texts = {}
     for edit in edits:
-        only_adds_tests = edit.role is Role.TEST and not edit.removed_lines
+        unchanged = _count_lines(edit.before)
+        only_adds_tests = edit.role is Role.TEST and unchanged <= _count_lines(edit.after)
         rewrite = in_added_test if only_adds_tests else unless_old
-        unchanged = Counter(line.strip() for line in (edit.before or "").split("\n"))
         text = "\n".join(
             line if _take(unchanged, line) else _SILENCER.sub(rewrite, line)
             for line in (edit.after or "").split("\n")
@@ -54,6 +54,10 @@ def without_new_silencers(edits: Sequence[Edit]) -> dict[str, str]:
         if edit.after and edit.role is not Role.DOCS and text != edit.after:
             texts[edit.path] = text
     return texts
+
+
+def _count_lines(text: str | None) -> Counter[str]:
+    return Counter(line.strip() for line in (text or "").split("\n"))
 
 
 def _take(stock: Counter[str], text: str) -> bool:
