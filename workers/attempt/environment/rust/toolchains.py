@@ -31,10 +31,14 @@ async def find_toolchain(files: Files, folder: str) -> Path:
     env = {"RUSTUP_AUTO_INSTALL": "0"}
     present = await ask(rustc, "--version", env=env)
     if channel and not _is_release(present, channel):
+        lacking = _lacking(f"the Rust toolchain {channel}", present, channel)
+        # A rustc that is not rustup's takes `+channel` for a file, and says nothing.
+        if not Path(rustc).with_name("rustup").exists():
+            raise lacking
         try:
             present = await ask(rustc, f"+{channel}", "--version", env=env)
         except SetupFailed as failure:
-            raise _lacking(f"the Rust toolchain {channel}", present, channel) from failure
+            raise lacking from failure
         env["RUSTUP_TOOLCHAIN"] = channel
     manifest = files.toml(join(folder, "Cargo.toml"))
     stated = {**table(manifest, "package"), **table(manifest, "workspace", "package")}
