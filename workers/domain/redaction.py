@@ -29,8 +29,8 @@ _BASE64 = "[A-Za-z0-9+/=]"
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:(?:(?!-----BEGIN ).){0,20000}?-----END [A-Z ]{0,40}-----"
-    rf"|(?:(?:(?:\s|\\n)++|.{{0,30}}?{_BASE64}{{16}}){_BASE64}++(?=[\r\n\\]|\Z)"
-    rf"|.{{0,100}}?{_BASE64}{{40,}})*+)",
+    rf"|(?>(?:(?:(?>(?:\s|\\n)+)|.{{0,30}}?{_BASE64}{{16}}){_BASE64}++(?=[\r\n\\]|\Z)"
+    rf"|.{{0,100}}?{_BASE64}{{40,}})*))",
     re.DOTALL,
 )
 # What is left of a key whose first line is missing: full lines, and the short one before its end.

@@ -22,7 +22,8 @@ _INLINE = re.compile(
     r"|\[\s*\]\([^()]*\)"
     r"|(?P<link>\]\([^\s()]*)\s+(?:\"[^\"]*\"|'[^']*'|\([^()]*\))\s*\)"
     r"|(?P<tag><[A-Za-z][A-Za-z0-9-]*+)"
-    r"(?:\s++[A-Za-z_:][\w.:-]*+(?:\s*+=\s*+(?:\"[^\"]*+\"|'[^']*+'|[^\s\"'=<>`]++))?+)++\s*+/?>",
+    r"(?>(?:\s++[A-Za-z_:][\w.:-]*+"
+    r"(?>(?:\s*+=\s*+(?:\"[^\"]*+\"|'[^']*+'|[^\s\"'=<>`]++))?))+)\s*+/?>",
     re.DOTALL,
 )
 # A footnote's definition, with its further lines and indented paragraphs.

@@ -19,7 +19,7 @@ _JSON_WITH_COMMENTS = (
     *("*.jsonc", "[tj]sconfig*.json", ".vscode/", "*devcontainer.json"),
     *(".eslintrc.json", "deno.json", "turbo.json"),
 )
-_JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_JSON_STRING = r'"(?>(?:[^"\\\n]|\\.)*)"?'
 _JSON_COMMENT = re.compile(rf"({_JSON_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
 _JSON_LAST_COMMA = re.compile(rf"({_JSON_STRING})|,(?=\s*+[\]}}])")
 # Lines that a later Python accepts and this one may not: type parameters and aliases, `except`

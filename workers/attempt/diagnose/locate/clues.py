@@ -24,7 +24,7 @@ _MAX_NAMES = 200
 _TITLE_WEIGHT = 1.5
 _CODE_WEIGHT = 0.5
 
-_COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.DOTALL)
+_COMMENT = re.compile(r"<!--(?>(?:(?!<!--|-->).)*)-->", re.DOTALL)
 _SENTENCE = re.compile(r"(?<![^\W_])[^\W\dA-Z_]++ [a-z]++ [a-z]")
 _CODE_START = ("\t", "  ", ">>>")
 # A row in a list of installed versions.

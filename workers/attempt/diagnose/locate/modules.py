@@ -15,7 +15,7 @@ _PYTHON_IMPORT = re.compile(
     r"^[ \t]*+(?:from (\.*+)([\w.]*+) import (\([^()]*+|.*)|import ([\w.]++))", re.MULTILINE
 )
 _SCRIPT_IMPORT = re.compile(r"""(?:from |import[ (]|require\()['"]([^'"\n]++)""")
-_GO_IMPORT = re.compile(r'^(?:import |\t)(?:\w++ )?"(?:[\w.-]++/)++([\w-]++)"', re.MULTILINE)
+_GO_IMPORT = re.compile(r'^(?:import |\t)(?:\w++ )?"(?>(?:[\w.-]++/)+)([\w-]++)"', re.MULTILINE)
 _RUST_IMPORT = re.compile(r"^[ \t]*+(?:pub\S*+ )?(?:use|mod) ([\w:{}, \r\n*]++)", re.MULTILINE)
 _TEST_AFFIX = re.compile(r"^tests?_|[._-](tests?|spec)$")
 

@@ -27,18 +27,18 @@ _PYTHON = rf"""
       | (?<![ \t])(?=\w++[ ]*+(?::[^=\n]{{1,200}}+)?=(?!=)) )
     (?P<name>\w++)
     | \"\"\"(?s:.*?)(?:\"\"\"|\Z) | '''(?s:.*?)(?:'''|\Z)
-    | \#.*+ | "(?:[^"\\\n]|\\.)*+"? | '(?:[^'\\\n]|\\.)*+'?
+    | \#.*+ | "(?>(?:[^"\\\n]|\\.)*)"? | '(?>(?:[^'\\\n]|\\.)*)'?
     {_MARGIN}
 """
 
 _SCRIPT = rf"""
     ^(?P<indent>[ \t]*+)
-    (?:(?:export|default|declare|abstract|async|public|private|protected|static|readonly
-         |override|get|set)[ ]++(?!\())*+
+    (?>(?:(?:export|default|declare|abstract|async|public|private|protected|static|readonly
+         |override|get|set)[ ]++(?!\())*)
     (?: (?:function[ *]++|(?:class|interface|(?:const[ ])?enum|namespace)[ ]++)
       | type[ ]++(?=[\w$]++[ ]*+[=<])
       | (?:(?<![ \t])|(?<=^export[ ]))(?:const|let|var)[ ]++(?![\w$]++[ ]*+=[ ]*+require\()
-      | (?:(?:const|let|var)[ ]++|(?:[\w$]++\.)*+)
+      | (?:(?:const|let|var)[ ]++|(?>(?:[\w$]++\.)*))
         (?=[\w$]++[ ]*+(?::[^=\n]{{1,200}}+=|[=:])[ ]*+(?:async[ ]*+)?
            (?:function\b|\(\r?\n[ \t]*+\w++\??[:,]
               |(?:\([^()\n]*+\)(?::[^=\n]{{1,200}}+)?|[\w$]++)[ ]*+=>))
@@ -61,11 +61,12 @@ _GO = r"""
 
 _RUST = rf"""
     ^(?P<indent>[ \t]*+)
-    (?:(?:pub(?:\([\w: ]++\))?|default|async|unsafe|extern(?:[ ]"\w++")?|const(?=[ ]fn))[ ]++)*+
+    (?>(?:(?:pub(?:\([\w: ]++\))?|default|async|unsafe|extern(?:[ ]"\w++")?
+            |const(?=[ ]fn))[ ]++)*)
     (?: (?:fn|struct|enum|union|trait|type|const|static(?:[ ]mut)?|macro_rules!)[ ]++
       | mod[ ]++(?=\w++[ ]*+\{{)
-      | impl(?:<(?:[^<>\n]|<[^<>\n]*+>)*+>)?[ ]++(?:[^{{\n]{{1,200}}?[ ]for[ ]++)?
-        (?:&(?:'\w++[ ])?(?:mut[ ])?|dyn[ ])?(?:\w++::)*+ )
+      | impl(?:<(?>(?:[^<>\n]|<[^<>\n]*+>)*)>)?[ ]++(?:[^{{\n]{{1,200}}?[ ]for[ ]++)?
+        (?:&(?:'\w++[ ])?(?:mut[ ])?|dyn[ ])?(?>(?:\w++::)*) )
     (?P<name>\w++)
     | ^where\b
     {_MARGIN}
@@ -77,7 +78,7 @@ _OTHER_CODE = rf"""
     (?: (?:[a-z]++[ ]++){{0,4}}?
         (?:class|interface|enum|struct|trait|module|object|record|def|fun|func|function)[ ]++
         (?:self\.)?
-      | (?!(?:else|return|new)\b)(?:[\w<>\[\],:]++[ *&]++){{1,6}}(?:\w++::)*+
+      | (?!(?:else|return|new)\b)(?:[\w<>\[\],:]++[ *&]++){{1,6}}(?>(?:\w++::)*)
         (?=\w++\([^();]{{0,400}}+\)[\w\s,]{{0,100}}+\{{) )
     (?P<name>\w++)
     {_MARGIN}

@@ -29,7 +29,7 @@ def any_of(*patterns: str) -> re.Pattern[str]:
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 
 EXCEPTION = (
-    r"(?:Caused by: |Uncaught |Unhandled )?(?:[\w$]+(?:\.|::|\\))*+"
+    r"(?:Caused by: |Uncaught |Unhandled )?(?>(?:[\w$]+(?:\.|::|\\))*)"
     r"\w*(?:Error|Exception|DoesNotExist|NotFound|Failure)(?: \[\w+\])?(?::|$| at )"
 )
 
