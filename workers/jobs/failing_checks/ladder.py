@@ -26,11 +26,6 @@ from workers.store.threads import ensure_thread, lock_thread
 POLICY_ACTOR = "policy"
 MAX_ROUNDS = 2
 _COMMITS_LISTED = 20
-_KNOWN_FLAKY = (
-    "Known to be flaky",
-    "only in tests that have failed and then passed with no change before",
-    "Rerun it, or ask for a fix with `/drafthand fix`.",
-)
 
 
 class Ladder:
@@ -87,10 +82,13 @@ class Ladder:
         return obstacle
 
     def _tell_why_not_rerun(self, cause: Cause, obstacle: str) -> None:
-        title, why, mend = _KNOWN_FLAKY
         if cause.infrastructure:
             title, why = "Not a fault in the code", f"because {cause.infrastructure}"
             mend = "Rerun it once that is mended."
+        else:
+            title = "Known to be flaky"
+            why = "only in tests that have failed and then passed with no change before"
+            mend = "Rerun it, or ask for a fix with `/drafthand fix`."
         what = line(f"{why}. It was not rerun: {obstacle}.")
         self._site.tell(cause.key, title, f"{code(cause.failure.name)} failed {what} {mend}")
 
