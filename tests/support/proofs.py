@@ -1,11 +1,11 @@
 """Proves a patch to a small project in the real sandbox, and the projects that tests patch."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from textwrap import dedent
 
 from tests.support.hosts import make_host
-from tests.support.repos import open_workspace
+from tests.support.repos import commit, make_repo, workspace_on
 from workers.attempt.environment.environment import prepare_environment
 from workers.attempt.verify.prover import Prover
 from workers.domain.attempt import Attempt, Outcome
@@ -49,9 +49,14 @@ def method(name, *lines):
 class Project:
     files: dict
     policy: dict = field(default_factory=lambda: UNITTEST)
+    # The files that the newest commit changes, if there are two.
+    last_change: dict | None = None
 
     def having(self, files, **policy):
-        return Project(self.files | files, self.policy | policy)
+        return replace(self, files=self.files | files, policy=self.policy | policy)
+
+    def then(self, files):
+        return replace(self, last_change=files)
 
 
 # The bug is there, and a test shows it.
@@ -64,7 +69,10 @@ class Case:
     """One project, set up and ready to prove patches to it."""
 
     def __init__(self, tmp_path, project, host=None):
-        self.workspace = open_workspace(tmp_path, project.files)
+        repo = make_repo(tmp_path / "repo", project.files)
+        if project.last_change:
+            commit(repo, project.last_change)
+        self.workspace = workspace_on(repo, tmp_path)
         self.policy = Policy.model_validate(project.policy)
         self.host = host or make_host(tmp_path)
 

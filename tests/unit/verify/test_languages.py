@@ -98,3 +98,36 @@ CASES = {
 def test_the_judge_is_found_in_every_language(tmp_path, project, patch, verdict):
     proved = prove(tmp_path, project, patch)
     assert (proved.verdict, proved.check.per_test) == (verdict, True)
+
+
+def go_test(name, condition):
+    return f"\nfunc Test{name}(t *testing.T) {{\n\tif {condition} {{\n\t\tt.Fail()\n\t}}\n}}\n"
+
+
+def rust_test(name, condition):
+    return f"#[test]\nfn {name}() {{\n    assert!({condition});\n}}\n"
+
+
+GO_TESTS = GO_TEST + go_test("Ones", "Add(1, 1) != 2") + go_test("Network", "true")
+RUST_TESTS = rust_test("ones", "calc::add(1, 1) == 2") + rust_test("network", "false")
+PARTIAL = {
+    "go": (
+        GO.having({"calc_test.go": GO_TESTS}),
+        {"calc.go": GO_FIXED.replace("a + b", "a*b - 1")},
+        "calc_test.go::TestOnes",
+    ),
+    "rust": (
+        RUST.having(
+            {"src/lib.rs": crate("-", [(2, 4)]), "tests/sums.rs": RUST_TESTS},
+            checks={"test": "cargo test --tests"},
+        ),
+        {"src/lib.rs": crate("*", [(2, 4)])},
+        "tests/sums.rs::ones",
+    ),
+}
+
+
+@pytest.mark.parametrize(("project", "patch", "unmended"), PARTIAL.values(), ids=PARTIAL)
+def test_half_of_a_fix_is_found_though_the_message_stays(tmp_path, project, patch, unmended):
+    proved = prove(tmp_path, project, patch)
+    assert (proved.verdict, proved.check.unmended) == ("no_regression", (unmended,))

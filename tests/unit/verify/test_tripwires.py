@@ -1,5 +1,7 @@
 """A patch that mends only some of the failing tests, and where the wires that show it are laid."""
 
+import re
+
 import pytest
 
 from tests.support.proofs import ADD_FAILS, BUGGY, FIXED, RED, TEST_ADD, method, prove, suite
@@ -50,6 +52,33 @@ def test_where_no_wire_can_lie_a_test_that_fails_in_a_new_way_shows_a_partial_fi
     assert proved.check.unmended == ("test_calc.Calc.test_exact",)
 
 
+def test_where_no_wire_can_lie_a_test_that_broke_with_the_mended_one_shows_it(tmp_path):
+    tests = suite(
+        method("test_some", "self.assertTrue(calc.LIMIT > 0)"),
+        method("test_exact", "self.assertTrue(calc.LIMIT == 2)"),
+    )
+    project = RED.having({"calc.py": "LIMIT = 2\n", "test_calc.py": tests})
+    proved = prove(tmp_path, project.then({"calc.py": "LIMIT = 0\n"}), {"calc.py": "LIMIT = 1\n"})
+    assert proved.verdict == "no_regression"
+    assert proved.check.unmended == ("test_calc.Calc.test_exact",)
+
+
+@pytest.mark.parametrize(
+    ("sound", "patch", "verdict"),
+    [
+        (FIXED, {"calc.py": FIXED.replace("a + b", "b + a")}, "proven"),
+        (FIXED, HALF_RIGHT, "no_regression"),
+        (BUGGY + "\n", {"calc.py": FIXED}, "no_regression"),
+    ],
+    ids=["a whole fix", "half of a fix", "the fault is older than the last change"],
+)
+def test_a_test_that_failed_before_the_fault_came_is_no_part_of_it(tmp_path, sound, patch, verdict):
+    older = method("test_speed", "calc.add(1, 1)", "self.fail('too slow')")
+    tests = TWO_SUMS.files["test_calc.py"] + older
+    project = RED.having({"calc.py": sound, "test_calc.py": tests}).then({"calc.py": BUGGY})
+    assert prove(tmp_path, project, patch).verdict == verdict
+
+
 def test_a_failing_test_of_other_code_does_not_count_against_a_fix(tmp_path):
     assert prove(tmp_path, TWO_SUMS, {"calc.py": FIXED}).verdict == "proven"
 
@@ -78,9 +107,31 @@ def test_a_wire_lies_before_the_statement_that_changes(path, expected):
     assert wired.replace(wire, ">") == expected.replace("OLD", "NEW")
 
 
+IN_A_BODY = {
+    "line.go": "func F(a interface{}) int { > return OLD }\n",
+    "method.go": "func (c *C) F(\n\ta int,\n) int { >\n\tif a {\n\t\treturn OLD\n\t}\n}\n",
+    "where.rs": "pub fn f<T>(a: T)\nwhere\n    T: A,\n{ >\n    OLD\n}\n",
+    "member.rs": "impl A {\n    fn e() {}\n    pub(crate) fn f() { >\n        OLD\n    }\n}\n",
+}
+
+
+@pytest.mark.parametrize(("path", "expected"), IN_A_BODY.items(), ids=IN_A_BODY)
+def test_in_go_and_rust_a_wire_opens_the_function_that_changes(path, expected):
+    before = expected.replace(" >", "")
+    wired = with_tripwires(Edit(path, before, before.replace("OLD", "NEW")))
+    assert re.sub(r"e?println!?\(.*?\);", ">", wired) == expected.replace("OLD", "NEW")
+
+
 @pytest.mark.parametrize(
     ("path", "before"),
-    [("a.py", "LIMIT = OLD\n"), ("a.js", "const limit = OLD\n"), ("a.py", "def f(OLD:\n")],
+    [
+        ("a.py", "LIMIT = OLD\n"),
+        ("a.js", "const limit = OLD\n"),
+        ("a.py", "def f(OLD:\n"),
+        ("a.go", "func F() {\n}\n\nconst (\n\tLimit = OLD\n)\n"),
+        ("a.rs", "impl A {\n    fn f() {\n    }\n    const LIMIT: u8 = OLD;\n}\n"),
+        ("a.rs", "impl A {\n    fn e() {\n    }\n    const fn f() {\n        OLD\n    }\n}\n"),
+    ],
 )
 def test_no_wire_is_laid_where_loading_would_trip_it(path, before):
     assert with_tripwires(Edit(path, before, before.replace("OLD", "NEW"))) is None

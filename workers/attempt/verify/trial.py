@@ -12,11 +12,11 @@ from workers.attempt.verify.diagnostics import Diagnostics
 from workers.attempt.verify.edits import Edit, read_text
 from workers.attempt.verify.feedback import failure_report
 from workers.attempt.verify.judge import Court, Split, split_patch
+from workers.attempt.verify.partial import Remainder
 from workers.attempt.verify.related import within_limit
 from workers.attempt.verify.runs import Run, Runner
 from workers.attempt.verify.statuses import lacks_dependency, read_statuses
 from workers.attempt.verify.table import Runs, Side, finished_run, is_per_test, tabulate
-from workers.attempt.verify.tripwires import fails_differently, has_tripped, tripwire_tree
 from workers.attempt.workspace.workspace import Workspace
 from workers.domain.proof import Comparison
 from workers.domain.results import CheckKind, Status
@@ -173,24 +173,19 @@ class Trial:
         before = self._runs[Side.BASE][0].tests or {}
         after = finished_run(self._runs[Side.FINAL]).tests or {}
         failing = [test for test in comparison.already_failing if after.get(test) is Status.FAILED]
-        mends_the_base = any(before.get(test) is Status.FAILED for test in comparison.fixed)
-        brings_own_test = comparison.fixed and not mends_the_base
+        mended = [test for test in comparison.fixed if before.get(test) is Status.FAILED]
+        brings_own_test = comparison.fixed and not mended
         if not failing or comparison.started_run or comparison.broken or brings_own_test:
             return comparison
-        unmended = await self._reaching_the_patch(failing)
+        subject, final = self._subject, self._narrowed(self._plan[Side.FINAL])
+        remainder = Remainder(
+            self._runner, subject.workspace, subject.edits, final, mended, failing
+        )
+        unpatched = max(self._runs[Side.BASE], self._runs[Side.WITHOUT_FIX], key=len)
+        unmended = await remainder.unmended(unpatched, self._runs[Side.FINAL])
         if not unmended:
             return comparison
         return replace(comparison, fixed=(), fixed_in_part=comparison.fixed, unmended=unmended)
-
-    async def _reaching_the_patch(self, failing: list[str]) -> tuple[str, ...]:
-        final = self._narrowed(self._plan[Side.FINAL])
-        tree = tripwire_tree(self._subject.workspace.mirror, final.tree, self._subject.edits)
-        if tree == final.tree:
-            before = max(self._runs[Side.BASE], self._runs[Side.WITHOUT_FIX], key=len)
-            after = self._runs[Side.FINAL]
-            return tuple(test for test in failing if fails_differently(test, before, after))
-        wired = await self._runner.result(replace(final, tree=tree))
-        return tuple(test for test in failing if has_tripped(test, wired))
 
     def _skipped(self) -> Iterable[str]:
         before, after = self._runs[Side.BASE][0], finished_run(self._runs[Side.FINAL])

@@ -1,9 +1,10 @@
-"""A tree that raises wherever the patch changes a function, to see which tests get there."""
+"""A tree that signals wherever the patch changes a function, to see which tests get there."""
 
 import ast
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
 
 from workers.attempt.environment.roles import Role
 from workers.attempt.verify.edits import Edit, write_texts
@@ -12,11 +13,14 @@ from workers.attempt.workspace.mirror import Mirror
 from workers.domain.results import CheckResult, Status
 
 _MARK = "drafthand-tripwire"
-_LINE_NUMBER = re.compile(r"(?:(?<=\w:)|(?<=line ))\d+")
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 _SCRIPT_STATEMENT = re.compile(
     r"\s+(?:(?:if|for|while|switch|return|throw|const|let|var)\b|[\w$.]+ [-+|&?]*= )"
 )
+# A panic would end Go's whole package, and both runners keep what a failing test prints.
+_PRINTING_WIRES = {".go": f'println("{_MARK}");', ".rs": f'eprintln!("{_MARK}");'}
+_FUNCTION = re.compile(r"\s*(?:func |(?:(?:pub(?:\(.*?\))?|async|unsafe) )*fn )")
+_BODY = re.compile(r"(?<!\S)\{(?!\S)")
 
 
 def tripwire_tree(mirror: Mirror, tree: str, edits: Sequence[Edit]) -> str:
@@ -31,38 +35,28 @@ def has_tripped(failing_test: str, wired: CheckResult) -> bool:
     return not still_fails or _MARK in wired.failures.get(failing_test, "")
 
 
-def fails_differently(
-    test: str, before: Sequence[CheckResult], after: Sequence[CheckResult]
-) -> bool:
-    """The sign that a test reaches a change where no wire can lie, as in a constant or in C.
-
-    A message that varies by itself shows nothing, so each side must have given its own twice.
-    """
-    messages = [
-        {_LINE_NUMBER.sub("", result.failures.get(test, "")) for result in results}
-        for results in (before, after)
-    ]
-    is_steady = min(len(before), len(after)) > 1 and all(len(side) == 1 for side in messages)
-    return is_steady and messages[0] != messages[1] and {""} not in messages
-
-
 def with_tripwires(edit: Edit) -> str | None:
     if edit.before is None or edit.after is None:
         return None
     lines = edit.after.split("\n")
     changed = list(_changed_lines(edit.before.split("\n"), lines))
-    if edit.path.endswith(".py"):
+    if wire := _PRINTING_WIRES.get(PurePosixPath(edit.path).suffix):
+        for start in list(_body_starts(lines, set(changed))):
+            lines[start] = _BODY.sub(f"{{ {wire}", lines[start], count=1)
+    elif edit.path.endswith(".py"):
         # `except Exception` must not swallow it.
-        wire, starts = f"raise BaseException('{_MARK}')", _python_starts(lines, changed)
+        _insert(lines, f"raise BaseException('{_MARK}')", _python_starts(lines, changed))
     elif _SCRIPT.search(edit.path):
         # The condition keeps a compiler from refusing what follows as unreachable.
-        wire, starts = f"if (Date) throw new Error('{_MARK}');", _script_starts(lines, changed)
-    else:
-        return None
-    for start in sorted(set(starts), reverse=True):
-        lines.insert(start, _indentation(lines[start]) + wire)
+        wire = f"if (Date) throw new Error('{_MARK}');"
+        _insert(lines, wire, _script_starts(lines, changed))
     text = "\n".join(lines)
     return None if text == edit.after else text
+
+
+def _insert(lines: list[str], wire: str, starts: Iterable[int]) -> None:
+    for start in sorted(set(starts), reverse=True):
+        lines.insert(start, _indentation(lines[start]) + wire)
 
 
 def _changed_lines(before: list[str], after: list[str]) -> Iterator[int]:
@@ -107,6 +101,23 @@ def _script_starts(lines: list[str], changed: list[int]) -> Iterator[int]:
                 break
             if not (depth := min(depth, own_depth)):
                 break
+
+
+def _body_starts(lines: list[str], changed: set[int]) -> Iterator[int]:
+    """The line with the opening brace of each function that changes, in formatted code."""
+    header, opening, closing = None, None, ""
+    for number, line in enumerate(lines):
+        if opening is None and _FUNCTION.match(line):
+            header, closing = number, _indentation(line) + "}"
+        if header is None:
+            continue
+        if opening is None and _BODY.search(line):
+            opening = number
+        is_one_line = opening == number and line.rstrip().endswith("}")
+        if is_one_line or line.startswith(closing):
+            if opening is not None and not changed.isdisjoint(range(header, number + 1)):
+                yield opening
+            header = opening = None
 
 
 def _indentation(line: str) -> str:

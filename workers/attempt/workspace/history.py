@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -11,8 +11,9 @@ from workers.attempt.workspace.diffs import display_between
 from workers.attempt.workspace.errors import PathNotAllowed, RefusalError
 from workers.attempt.workspace.git import GitError, unquote_path
 from workers.attempt.workspace.limits import HISTORY_SECONDS
-from workers.attempt.workspace.mirror import Identity
+from workers.attempt.workspace.mirror import Identity, Mirror
 from workers.attempt.workspace.view import View
+from workers.domain.errors import UserError
 
 _COMMITS_SHOWN = 20
 # Where few paths are readable, more commits are read to find those that touch them.
@@ -135,6 +136,18 @@ class History:
         changes = self.view.mirror.changes(treeish, self.base)
         readable = self.view.rules.readable
         return {move.old_path for move in changes if move.old_path and not readable(move.path)}
+
+
+def before_last_change(mirror: Mirror, base: str, paths: Sequence[str]) -> str | None:
+    """The parent of the last commit that changed one of the paths, where that can be read."""
+    try:
+        output = mirror.git.run(
+            "log", "-1", "--format=%P", base, "--", *paths, timeout_seconds=HISTORY_SECONDS
+        )
+        parent = output.decode().partition(" ")[0].strip()
+        return parent if parent and mirror.entries(parent) else None
+    except (GitError, UserError):
+        return None
 
 
 def _bad_history(message: str) -> RefusalError:
