@@ -3,6 +3,7 @@ import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
 import pytest
 
@@ -23,7 +24,7 @@ class Library:
                 words = text.split()
                 yield Document(length or len(words), Counter(words), record=text.encode())
 
-        return open_view(self.path, [text.encode() for text in texts], build)
+        return open_view(self.path, [text.encode() for text in texts], build, Event())
 
     def scores(self, word, *texts):
         with self.view(*texts) as view:
@@ -74,12 +75,13 @@ def test_concurrent_views_build_each_document_once(library):
 
 
 KILLED_WHILE_WRITING = """
-import os, sys, pathlib
+import os, sys, pathlib, threading
 from workers.attempt.diagnose.locate.index import Document, open_view
 def build(positions):
     yield from [Document(1, {"cart": 9}, record=bytes(1_000_000))] * 4
     os.kill(os.getpid(), 9)
-with open_view(pathlib.Path(sys.argv[1]), [b"cart a", b"b", b"c", b"d", b"e"], build): pass
+keys = [b"cart a", b"b", b"c", b"d", b"e"]
+with open_view(pathlib.Path(sys.argv[1]), keys, build, threading.Event()): pass
 """
 
 

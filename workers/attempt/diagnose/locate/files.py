@@ -6,18 +6,14 @@ from array import array
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
-from threading import Event
 from typing import Self
 
-from workers.attempt.diagnose.locate.index import Document, View, open_view, until
+from workers.attempt.diagnose.locate.index import Document
 from workers.attempt.diagnose.locate.kinds import DOCS, SOURCE, kind_of
 from workers.attempt.diagnose.locate.modules import imports_in
 from workers.attempt.diagnose.locate.outline import Symbol, outline_text, suffix_of
 from workers.attempt.diagnose.locate.terms import codes_of, list_terms, phrases_of, quotes_of
-from workers.attempt.workspace.workspace import Workspace
 
 # Prefixes that keep the index's fields apart from the terms of a file's text.
 IN_PATH = "/"
@@ -25,7 +21,6 @@ IN_DEFINITION = "#"
 DEFINES = "="
 IMPORTS = ">"
 
-_MAX_FILE_BYTES = 1_000_000
 # Of data such as translations and lock files, the start says what the file is.
 _DATA_CHARACTERS = 4_000
 _MAX_SECTIONS = 5_000
@@ -65,21 +60,8 @@ def shortened(hashes: set[int]) -> bytes:
     return memoryview(array("q", hashes)).cast("B").cast("I")[::2].tobytes()
 
 
-def open_files(
-    workspace: Workspace, paths: Sequence[str], index: Path, stopped: Event
-) -> AbstractContextManager[View]:
-    entries = workspace.mirror.entries(workspace.tree)
-
-    def build(positions: Sequence[int]) -> Iterator[Document]:
-        wanted = [(paths[position], entries[paths[position]]) for position in positions]
-        blobs = workspace.mirror.read_blobs(
-            entry.blob for _, entry in wanted if entry.size <= _MAX_FILE_BYTES
-        )
-        for path, entry in wanted:
-            yield _describe(path, next(blobs) if entry.size <= _MAX_FILE_BYTES else b"")
-
-    keys = [f"{entries[path].blob}{path}".encode() for path in paths]
-    return open_view(index, keys, until(stopped, build))
+def describe_files(files: Sequence[tuple[str, bytes]]) -> list[Document]:
+    return [_describe(path, content) for path, content in files]
 
 
 def _describe(path: str, content: bytes) -> Document:
@@ -95,7 +77,7 @@ def _describe(path: str, content: bytes) -> Document:
     own_names = [symbol.name.rpartition(".")[2] for symbol in symbols]
     terms.update(IN_DEFINITION + term for term in list_terms(" ".join(own_names)))
     terms.update(DEFINES + name for name in own_names)
-    return Document(len(sequence), terms, kind, marshal.dumps(tuple(vars(digest).values())))
+    return Document(len(sequence), dict(terms), kind, marshal.dumps(tuple(vars(digest).values())))
 
 
 def _digest(text: str, symbols: Sequence[Symbol]) -> tuple[list[str], Digest]:

@@ -2,9 +2,8 @@
 
 import heapq
 import math
-import re
 from collections import defaultdict
-from collections.abc import Iterator, KeysView, Sequence
+from collections.abc import Generator, Iterator, KeysView, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import compress, count
@@ -12,19 +11,17 @@ from pathlib import Path
 from threading import Event
 
 from workers.attempt.diagnose.locate.clues import Clues
-from workers.attempt.diagnose.locate.index import Document, View, connect, open_view, until
-from workers.attempt.diagnose.locate.kinds import kind_of, main_files
-from workers.attempt.diagnose.locate.terms import count_terms
+from workers.attempt.diagnose.locate.commits import TOUCHES, describe_commits
+from workers.attempt.diagnose.locate.index import Document, View, connect, open_view
+from workers.attempt.diagnose.locate.parallel import spread
+from workers.attempt.workspace.git import Git
 from workers.attempt.workspace.mirror import Mirror
 
 _MAX_COMMITS = 25_000
-_COMMITS_PER_READ = 5_000
-_MESSAGE_CHARACTERS = 1_000
-# A wider commit is a reformatting or a move, and says nothing about any one file.
-_MAX_PATHS = 40
+_COMMITS_PER_READ = 2_000
+_MANY_COMMITS = 6_000
 _SIMILAR_COMMITS = 50
 _TYPICAL_COMMITS_PER_FILE = 60
-_TOUCHES = "/"
 
 
 class History:
@@ -55,7 +52,7 @@ class History:
         return self._votes(dict.fromkeys(sorted(ages)[:_SIMILAR_COMMITS], 1.0), sharing=0.5)
 
     def commits_of(self, path: str) -> KeysView[int]:
-        return self._view.counts(_TOUCHES + path).keys()
+        return self._view.counts(TOUCHES + path).keys()
 
     def best_likeness(self, path: str) -> float:
         return max(map(self._likeness.__getitem__, self.commits_of(path)), default=0)
@@ -89,8 +86,8 @@ def open_history(
     mirror: Mirror, base: str, folder: Path, clues: Clues, stopped: Event
 ) -> Iterator[History]:
     lineage = _lineage(mirror, base, folder / "lineage")
-    build = until(stopped, partial(_describe, mirror, lineage))
-    with open_view(folder / "commits", lineage, build) as view:
+    build = partial(_build, mirror.git, lineage)
+    with open_view(folder / "commits", lineage, build, stopped) as view:
         yield History(view, lineage, clues)
 
 
@@ -115,25 +112,11 @@ def _id_in(row: bytes) -> bytes:
     return row.partition(b" ")[2]
 
 
-def _describe(mirror: Mirror, lineage: Sequence[bytes], ages: Sequence[int]) -> Iterator[Document]:
-    for message, paths in _read_commits(mirror, [_id_in(lineage[age]) for age in ages]):
-        if not 0 < len(paths) <= _MAX_PATHS:
-            yield Document(0)
-            continue
-        terms = count_terms(message[:_MESSAGE_CHARACTERS])
-        length = terms.total()
-        terms.update([*re.findall(r"#\d{1,9}", message), *(_TOUCHES + path for path in paths)])
-        main = main_files(paths)
-        yield Document(length, terms, kind_of(main[0]), "\0".join(main).encode())
-
-
-def _read_commits(mirror: Mirror, ids: Sequence[bytes]) -> Iterator[tuple[str, list[str]]]:
-    # No message or path can hold a NUL, and no path can start with a slash.
-    options = ("--no-walk=unsorted", "--stdin", "--no-renames", "--name-only", "--format=/%B", "-z")
-    for start in range(0, len(ids), _COMMITS_PER_READ):
-        output = mirror.git.run(
-            "log", *options, stdin=b"\n".join(ids[start : start + _COMMITS_PER_READ])
-        )
-        for commit in output.decode(errors="replace")[1:-1].split("\0/"):
-            message, _, paths = commit.partition("\0\n")
-            yield message, paths.split("\0") if paths else []
+def _build(
+    git: Git, lineage: Sequence[bytes], ages: Sequence[int]
+) -> Generator[Document, None, None]:
+    ids = [_id_in(lineage[age]) for age in ages]
+    chunks = (
+        ids[start : start + _COMMITS_PER_READ] for start in range(0, len(ids), _COMMITS_PER_READ)
+    )
+    return spread(partial(describe_commits, git), chunks, is_large=len(ids) > _MANY_COMMITS)

@@ -9,7 +9,7 @@ import math
 import sqlite3
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -47,7 +47,7 @@ class Document:
 
 
 # Gives the documents for these positions in the list of keys, in order.
-Builder = Callable[[Sequence[int]], Iterable[Document]]
+Builder = Callable[[Sequence[int]], Generator[Document, None, None]]
 _Stored = dict[bytes, tuple[int, int, str]]
 
 
@@ -98,25 +98,16 @@ class View:
         return record
 
 
-def until(stopped: Event, build: Builder) -> Builder:
-    """The same builder, but that it gives up the whole update once `stopped` is set."""
-
-    def build_unless_stopped(positions: Sequence[int]) -> Iterator[Document]:
-        for document in build(positions):
-            if stopped.is_set():
-                raise CancelledError
-            yield document
-
-    return build_unless_stopped
-
-
 def connect(path: Path) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None))
 
 
 @contextmanager
-def open_view(path: Path, keys: Sequence[bytes], build: Builder) -> Iterator[View]:
-    """A view of the distinct `keys`, after building the documents that the index lacks."""
+def open_view(path: Path, keys: Sequence[bytes], build: Builder, stopped: Event) -> Iterator[View]:
+    """A view of the distinct `keys`, after building the documents that the index lacks.
+
+    Setting `stopped` gives up the whole update.
+    """
     with connect(path) as database:
         if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'postings'").fetchone():
             for statement in _SCHEMA:
@@ -128,7 +119,11 @@ def open_view(path: Path, keys: Sequence[bytes], build: Builder) -> Iterator[Vie
             database.execute("BEGIN IMMEDIATE")
             stored = _stored(database)
             _drop_stale(database, stored, keys)
-            _add_missing(database, stored, keys, build)
+            missing = [position for position, key in enumerate(keys) if key not in stored]
+            with closing(build(missing)) as documents:
+                keyed = zip(map(keys.__getitem__, missing), documents, strict=True)
+                for _ in range(0, len(missing), _BATCH_DOCUMENTS):
+                    _add(database, stored, islice(keyed, _BATCH_DOCUMENTS), stopped)
         yield View(database, [stored[key] for key in keys])
         database.execute("COMMIT")
 
@@ -155,26 +150,24 @@ def _drop_stale(database: sqlite3.Connection, stored: _Stored, keys: Sequence[by
             database.execute("UPDATE postings SET entries = ? WHERE rowid = ?", (kept, row))
 
 
-def _add_missing(
-    database: sqlite3.Connection, stored: _Stored, keys: Sequence[bytes], build: Builder
+def _add(
+    database: sqlite3.Connection,
+    stored: _Stored,
+    documents: Iterable[tuple[bytes, Document]],
+    stopped: Event,
 ) -> None:
-    missing = [position for position, key in enumerate(keys) if key not in stored]
     taken = {row[0] for row in stored.values()}
     free_ids = (id_ for id_ in count() if id_ not in taken)
-    built = zip(missing, build(missing), strict=True)
-    for _ in range(0, len(missing), _BATCH_DOCUMENTS):
-        postings: defaultdict[str, array[int]] = defaultdict(lambda: array("I"))
-        for position, document in islice(built, _BATCH_DOCUMENTS):
-            key, id_ = keys[position], next(free_ids)
-            stored[key] = (id_, document.length, document.kind)
-            database.execute(
-                "INSERT INTO documents (id, length, kind, key) VALUES (?, ?, ?, ?)",
-                (*stored[key], key),
-            )
-            database.execute("INSERT INTO records VALUES (?, ?)", (id_, document.record))
-            entry = id_ << _COUNT_BITS
-            for term, times in document.terms.items():
-                postings[term].append(entry | (times if times < _MAX_COUNT else _MAX_COUNT))
-        database.executemany(
-            _APPEND, ((term, postings[term].tobytes()) for term in sorted(postings))
+    postings: defaultdict[str, array[int]] = defaultdict(lambda: array("I"))
+    for (key, document), id_ in zip(documents, free_ids, strict=False):
+        if stopped.is_set():
+            raise CancelledError
+        stored[key] = (id_, document.length, document.kind)
+        database.execute(
+            "INSERT INTO documents (id, length, kind, key) VALUES (?, ?, ?, ?)", (*stored[key], key)
         )
+        database.execute("INSERT INTO records VALUES (?, ?)", (id_, document.record))
+        entry = id_ << _COUNT_BITS
+        for term, times in document.terms.items():
+            postings[term].append(entry | (times if times < _MAX_COUNT else _MAX_COUNT))
+    database.executemany(_APPEND, ((term, postings[term].tobytes()) for term in sorted(postings)))

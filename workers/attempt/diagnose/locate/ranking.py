@@ -6,11 +6,11 @@ from pathlib import Path
 from threading import Event
 
 from workers.attempt.diagnose.locate.clues import read_clues
-from workers.attempt.diagnose.locate.files import open_files
 from workers.attempt.diagnose.locate.history import open_history
 from workers.attempt.diagnose.locate.model import WEIGHTS, chances, with_imports
 from workers.attempt.diagnose.locate.outline import Symbol
 from workers.attempt.diagnose.locate.signals import Candidate, Survey
+from workers.attempt.diagnose.locate.tree_index import open_files
 from workers.attempt.sandbox.folders import remove_tree
 from workers.attempt.workspace.workspace import Workspace
 from workers.domain.errors import UserError
