@@ -83,6 +83,33 @@ def test_a_workspace_runs_each_members_tests(checks_of, script):
     assert checks_of(files) == {"test": "sh -c 'cd packages/a && jest && cd ../b && mocha'"}
 
 
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("nx test", "jest --config jest.config.ts --passWithNoTests"),
+        ("nx run web:test", "vitest run"),
+        ("nx test tool", "mocha"),
+        ("nx run-many -t unit", "ava"),
+    ],
+)
+def test_nxs_targets_give_their_runners(checks_of, script, expected):
+    jest = {"executor": "@nx/jest:jest", "options": {"jestConfig": "jest.config.ts"}}
+    mocha = {"executor": "nx:run-commands", "options": {"commands": [{"command": "mocha"}]}}
+    projects = {
+        "project.json": {"name": "api", "targets": {"test": jest, "unit": {"command": "ava"}}},
+        "web/project.json": {"name": "web", "targets": {"test": {"executor": "@nx/vite:test"}}},
+        "tool/project.json": {"name": "tool", "targets": {"test": mocha}},
+    }
+    files = {path: json.dumps(project) for path, project in projects.items()}
+    assert checks_of(package(test=script) | files) == {"test": expected}
+
+
+def test_a_script_that_bun_starts_is_looked_through(plan_of):
+    root = {"workspaces": ["web"], "scripts": {"test": "bun run --filter web test"}}
+    plan = plan_of({"package.json": json.dumps(root)} | package("web", test="bunx playwright test"))
+    assert (plan.checks, plan.skipped) == ((), ("playwright: needs a browser",))
+
+
 def test_a_workspace_is_linted_in_each_member(checks_of):
     root = {"workspaces": ["*"], "scripts": {"lint": "npm run lint --workspaces"}}
     files = package("a", lint="eslint .") | package("b", lint="eslint --fix .")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from workers.attempt.environment.arguments import split_operands
 from workers.attempt.environment.commands import Command, from_argv, option_values, split_script
 from workers.attempt.environment.files import Files, join
+from workers.attempt.environment.javascript.nx import nx_targets
 from workers.attempt.environment.javascript.packages import Package, is_selected, package_at
 
 MANAGERS = ("npm", "pnpm", "yarn")
@@ -23,7 +24,7 @@ _OWN_VERBS = re.compile(
 _EVERYWHERE = {"-r", "--recursive", "--workspaces", "--ws", "-ws"}
 # Each starts the command that follows its options, some of which take a value.
 _LAUNCHERS = {
-    "npx": r"-p|--package",
+    **dict.fromkeys(("npx", "bunx"), r"-p|--package"),
     "cross-env": "",
     "dotenv": r"-[ecv]",
     "dotenvx": r"-f",
@@ -51,6 +52,8 @@ def unwrap(files: Files, command: Command) -> list[Command] | None:
         return [inner for package in call.packages for inner in _run(package, call, command)]
     if command.program in _LAUNCHERS:
         return _launched(command)
+    if command.program == "bun" and "run" in command.argv:
+        return list(_as_npm(command))
     if command.program in _FAN_OUTS:
         return list(_FAN_OUTS[command.program](package_at(files, command.folder), command))
     if command.program in MANAGERS:
@@ -222,6 +225,16 @@ def _in_each_member(package: Package, command: Command) -> Iterator[Command]:
     for member in members:
         for task in filter(member.scripts.__contains__, tasks):
             yield Command(("npm", "run", task), member.folder, command.env)
+    if command.program == "nx":
+        yield from nx_targets(package.files, package.root.folder, words, tasks, command)
+
+
+def _as_npm(command: Command) -> Iterator[Command]:
+    """Bun is not on the worker, but the scripts that it starts mostly run on Node.js."""
+    options, words = _split_manager(command.program, command.argv[1:])
+    if words[:1] == ["run"] and words[1:]:
+        chosen = [f"--workspace={name}" for name in option_values(options, "--filter", "-F")]
+        yield command.running("npm", "run", words[1], *chosen, "--", *words[2:])
 
 
 _FAN_OUTS: dict[str, Callable[[Package, Command], Iterator[Command]]] = {
