@@ -258,3 +258,31 @@ commands = pytest --doctest-modules {env_site_packages_dir}/shop {tox_root}/test
     assert lines(plan_for(BASE | {"tox.ini": tox})) == {
         "test": "pytest --doctest-modules ./shop ./tests"
     }
+
+
+@pytest.mark.parametrize(
+    ("step", "check"),
+    [
+        ("poetry run ./scripts/test", "pytest tests"),
+        ("coverage run --module manage test -v 2 shop", "python manage.py test --noinput shop"),
+    ],
+)
+def test_a_job_lends_its_variables_however_it_starts_the_tests(plan_for, step, check):
+    files = {"scripts/test": "#!/bin/sh\npytest tests", "manage.py": ""}
+    plan = plan_for(BASE | files | workflow(step, job="    env: {KEY: a}\n"))
+    assert (lines(plan)["test"], plan.env) == (check, {"KEY": "a"})
+
+
+def test_a_workspaces_member_gives_its_python_and_its_own_groups(plan_for):
+    member = PROJECT + 'requires-python = ">=3.12"\n[dependency-groups]\ndev = ["freezegun"]'
+    files = {f"api/{path}": text for path, text in (BASE | {"pyproject.toml": member}).items()}
+    files["pyproject.toml"] = '[tool.uv.workspace]\nmembers = ["api"]'
+    found = recipe(plan_for(files | workflow("cd api && uv run pytest")))
+    assert (found.requires_python, found.wanted) == (">=3.12", ("freezegun",))
+
+
+@pytest.mark.parametrize(("more", "expected"), [("", True), ('build = "build.py"', False)])
+def test_a_poetry_application_can_do_without_its_build(plan_for, more, expected):
+    manifest = f'[tool.poetry]\nname = "my-site"\n{more}'
+    (package,) = recipe(plan_for(BASE | {"pyproject.toml": manifest})).packages
+    assert package.runs_unbuilt is expected

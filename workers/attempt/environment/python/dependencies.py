@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from packaging.utils import canonicalize_name
 
 from workers.attempt.environment.bench import Bench
-from workers.attempt.environment.python.imports import imported_requirements
+from workers.attempt.environment.python.imports import imported_requirements, imports_pkg_resources
 from workers.attempt.environment.python.interpreters import Interpreter
 from workers.attempt.environment.python.recipe import Recipe
 from workers.attempt.environment.python.requirements import (
@@ -19,6 +19,10 @@ from workers.attempt.environment.python.requirements import (
 )
 from workers.attempt.environment.python.venvs import Unsatisfiable, Venv
 from workers.attempt.environment.python.wheels import Wheel
+
+# Older packages import it undeclared, as every environment before Python 3.12 came with it.
+# Later releases warn on import, which fails a suite that takes warnings for errors.
+_WITH_PKG_RESOURCES = "setuptools<67.5"
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,8 @@ async def install_dependencies(
         declared = [*declared_anywhere(recipe.packages[0]), *everything]
         await installer.add_beside(missing(*imported_requirements(recipe.packages[0], declared)))
     await installer.add_beside(missing(*recipe.secondary))
+    if missing(_WITH_PKG_RESOURCES) and imports_pkg_resources(venv):
+        await installer.attempt([_WITH_PKG_RESOURCES])
 
 
 def _extras(recipe: Recipe, index: int, wheel: Wheel) -> list[str]:

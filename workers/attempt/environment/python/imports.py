@@ -1,4 +1,4 @@
-"""Finds what the tests import but no test requirement names.
+"""Finds what the tests and their dependencies import but no requirement names.
 
 A name is never guessed from an import: it is one that the repository declares for another
 purpose, or one of a few helpers that everyone knows.
@@ -9,12 +9,15 @@ from collections.abc import Iterable
 
 from packaging.utils import canonicalize_name
 
+from workers.attempt.environment.bench import read_inside
 from workers.attempt.environment.python.packages import Package
 from workers.attempt.environment.python.requirements import name_of
+from workers.attempt.environment.python.venvs import Venv
 from workers.attempt.environment.roles import Role, role_of
 
 # An import under a top-level `try` counts: without it, its tests would be skipped in silence.
 _IMPORT = re.compile(r"^(?:try:\s+)?(?:from|import) +(\w+)", re.MULTILINE)
+_PKG_RESOURCES = re.compile(rb"^(from|import) pkg_resources\b", re.MULTILINE)
 _AFFIX = re.compile(r"^py(thon-)?|^django-?|-py(thon)?$|\d$")
 _DISTRIBUTIONS = {"pil": "pillow", "attr": "attrs", "bs4": "beautifulsoup4", "jwt": "pyjwt"}
 _HELPERS = ("mock", "hypothesis", "freezegun", "setuptools", "pytz", "pyyaml", "typing-extensions")
@@ -37,3 +40,12 @@ def imported_requirements(package: Package, declared: Iterable[str]) -> list[str
         if name in names or _AFFIX.sub("", name) in names:
             found.setdefault(name, requirement)
     return [*found.values(), *(plugin for plugin, use in _PLUGINS.items() if use.search(text))]
+
+
+def imports_pkg_resources(venv: Venv) -> bool:
+    """Whether one of the outer modules that are installed does."""
+    packages = venv.folder / venv.site_packages
+    modules = (path for pattern in ("*.py", "*/*.py") for path in packages.glob(pattern))
+    return any(
+        _PKG_RESOURCES.search(read_inside(venv.folder.parent, path) or b"") for path in modules
+    )

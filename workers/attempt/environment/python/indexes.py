@@ -55,6 +55,8 @@ async def registry_kit(*, keep_lock_valid: bool = False) -> Kit:
         hosts |= await _hosts_of_files(url)
     env = {
         "UV_DEFAULT_INDEX": default,
+        # A git dependency then needs no host but its own.
+        "UV_NO_GITHUB_FAST_PATH": "1",
         "PIP_INDEX_URL": default,
         "PIP_EXTRA_INDEX_URL": " ".join(extra),
         "PIP_FIND_LINKS": " ".join(find_links),

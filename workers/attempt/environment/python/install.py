@@ -93,8 +93,7 @@ def builders(
 
 
 async def install(recipe: Recipe, bench: Bench, home: Path) -> None:
-    main = recipe.packages[0]
-    interpreter = await ensure_interpreter(main.requires_python, recipe.python_hints)
+    interpreter = await ensure_interpreter(recipe.requires_python, recipe.python_hints)
     venv = Venv(home / "venv", interpreter)
     _add_own_files(home)
     await venv.create(bench)
@@ -121,7 +120,7 @@ async def _build_packages(
             wheels[index] = await builder.build(bench)
         except SetupFailed:
             # Many applications name a backend and are never built with it.
-            if not builder.package.is_static:
+            if not builder.package.runs_unbuilt:
                 raise
     return wheels
 

@@ -56,7 +56,8 @@ def in_environment(command: Command) -> Command:
 def without_coverage(command: Command) -> Command:
     inner = as_tool(command)
     if inner.argv[:2] == ("coverage", "run"):
-        return command.running("python", *skip_options(inner.argv[2:]))
+        words = ["-m" if word == "--module" else word for word in inner.argv[2:]]
+        return command.running("python", *skip_options(words))
     return launched(command)
 
 

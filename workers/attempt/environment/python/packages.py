@@ -87,6 +87,11 @@ class Package:
         )
 
     @property
+    def runs_unbuilt(self) -> bool:
+        """Whether the manifest says enough to run it from the checkout, should its build fail."""
+        return self.is_static or bool(self.poetry and "build" not in self.poetry)
+
+    @property
     def is_plain(self) -> bool:
         """Whether it is static, and its code lies where `import_roots` looks."""
         return self.is_static and not _OWN_LAYOUT.search(str(self._build_settings))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from workers.attempt.environment.commands import Command
 from workers.attempt.environment.ecosystem import Needs
-from workers.attempt.environment.files import Files, table
+from workers.attempt.environment.files import Files, nearest, table
 from workers.attempt.environment.python.launchers import as_tool, without_coverage
 from workers.attempt.environment.python.linters import KINDS
 from workers.attempt.environment.python.packages import MANIFESTS, Package
@@ -73,6 +73,12 @@ class Recipe:
     python_hints: tuple[str, ...]
     manifests: frozenset[str]
 
+    @property
+    def requires_python(self) -> str:
+        """A workspace's root may leave this to its members."""
+        stated = [package.requires_python for package in self.packages]
+        return stated[0] or ",".join(filter(None, stated))
+
 
 def decide_recipe(files: Files, needs: Needs) -> Recipe:
     package = Package(files, needs.folder)
@@ -87,6 +93,9 @@ def decide_recipe(files: Files, needs: Needs) -> Recipe:
     for command in needs.commands:
         tests.add_command(command)
     _add_conventional(tests)
+    for member in _tested_members(package, needs):
+        _add_conventional(member)
+        tests.requirements += member.requirements
     programs = _programs(needs)
     if any(KINDS.get(program) is CheckKind.TYPES for program in programs):
         secondary.add_named(_TYPING)
@@ -145,6 +154,14 @@ def _add_conventional(tests: Wishes) -> None:
     if not tests.requirements and not any(map(TESTING.fullmatch, extras)):
         tests.add_named(DEVELOPING)
         tests.add_named(_RUNTIME)
+
+
+def _tested_members(package: Package, needs: Needs) -> list[Wishes]:
+    """Those of a workspace in whose folders tests are run, which have groups of their own."""
+    others = set(package.companions()) - {package.folder}
+    suites = (seen.tool for seen in needs.sightings if seen.tool.kind is CheckKind.TEST)
+    folders = {nearest(others, suite.check.folder) for suite in suites}
+    return [Wishes(Package(package.files, folder)) for folder in sorted(filter(None, folders))]
 
 
 def _programs(needs: Needs) -> list[str]:

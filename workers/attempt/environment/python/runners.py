@@ -40,6 +40,7 @@ def recognise_runner(files: Files, command: Command) -> Tool | None:
         return _unittest(files, command, arguments)
     script = arguments[0] if name == "python" and arguments else name
     arguments = arguments[name == "python" :]
+    script = "manage.py" if script == "manage" else script
     is_django = script in ("django", "django-admin") or script.endswith("manage.py")
     if is_django and arguments[:1] == ["test"]:
         start = ("python", script) if script.endswith(".py") else ("python", "-m", "django")

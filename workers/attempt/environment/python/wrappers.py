@@ -37,7 +37,9 @@ def unwrap(files: Files, command: Command) -> list[Command] | None:
         return list(_pre_commit(files, tool))
     inner = launched(command)
     # A launcher may start another kind of wrapper, as in `uv run make test`.
-    return [inner] if inner.program in ("make", "sh", "bash") and inner != command else None
+    is_script = files.text(join(inner.folder, inner.argv[0])).startswith("#!")
+    is_wrapper = inner.program in ("make", "sh", "bash") or is_script
+    return [inner] if is_wrapper and inner != command else None
 
 
 def _nox(files: Files, command: Command) -> Iterator[Command]:
