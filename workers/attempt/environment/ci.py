@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workers.attempt.environment.commands import UNKNOWN, Command, split_script, substitute
+from workers.attempt.environment.compose import started_services
 from workers.attempt.environment.files import Files, join
 from workers.attempt.environment.workflows import Job, Step, read_workflow
 
@@ -43,10 +44,13 @@ def read_routines(files: Files) -> list[Routine]:
         if not job.environment and ("$" in job.runs_on or not _OTHER_SYSTEM.search(job.runs_on))
     ]
     jobs.sort(key=lambda found: bool(_ASIDE.search(f"{found[0]} {found[1].id}")))
-    return [
-        Routine(tuple(_commands(job)), tuple(sorted(_services(job))), _versions(job))
-        for _, job in jobs
-    ]
+    return [_routine(files, job) for _, job in jobs]
+
+
+def _routine(files: Files, job: Job) -> Routine:
+    composed = (found for command in _commands(job) for found in started_services(files, command))
+    job = replace(job, services=(*job.services, *composed))
+    return Routine(tuple(_commands(job)), tuple(sorted(_services(job))), _versions(job))
 
 
 def portable(env: Mapping[str, str]) -> dict[str, str]:

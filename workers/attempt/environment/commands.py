@@ -152,6 +152,9 @@ def _simple_commands(script: str) -> Iterator[list[str]]:
                 words = []
             elif _is_redirection(token):
                 words = words[:-1] if before.isdigit() else words
+            elif before == "<" and "psql" in words:
+                # A command has no input of its own, and psql reads a named file alike.
+                words += ["-f", token]
             elif not _is_redirection(before) and (words or not _PREFIX.fullmatch(token)):
                 words.append(token)
 

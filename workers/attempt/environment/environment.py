@@ -20,6 +20,7 @@ from workers.attempt.environment.ecosystem import Project, Request
 from workers.attempt.environment.execution import Execution
 from workers.attempt.environment.files import Files, nearest
 from workers.attempt.environment.plan import Entry, Plan, infer_plan
+from workers.attempt.environment.survey import Place
 from workers.attempt.host import Host
 from workers.attempt.sandbox.folders import remove_tree
 from workers.attempt.workspace.workspace import Workspace
@@ -163,7 +164,7 @@ class Environment:
         async with self._bench(self.plan.survey.files.tree) as bench:
             await project.install(bench, _home(self._host, project))
 
-    def _serving(self, command: Command) -> list[Project]:
+    def _serving(self, command: Command) -> list[Place | None]:
         """The projects that the command uses, or else each ecosystem's nearest."""
         survey, projects = self.plan.survey, self.plan.projects
         places = [survey.place_of(inner) for inner in survey.opened([command])]
@@ -172,13 +173,15 @@ class Environment:
             owners = list(filter(None, projects))
             closest = nearest([folder for _, folder in owners], command.folder)
             owners.sort(key=lambda place: place[1] != closest)
-        first_of_each = {place[0]: projects[place] for place in reversed(owners)}
-        return list(reversed(first_of_each.values())) or list(projects.values())
+        first_of_each = {place[0]: place for place in reversed(owners)}
+        return [*reversed(first_of_each.values())] or list(projects)
 
     def _execution(self, request: Request, bench: Bench, seconds: float) -> Execution:
-        projects = [(p, _home(self._host, p)) for p in self._serving(request.command)]
-        opaque = not self.plan.survey.tools_in([request.command])
-        return Execution(request, bench, projects, self.plan.services, seconds, opaque)
+        plan, places = self.plan, self._serving(request.command)
+        projects = [(plan.projects[at], _home(self._host, plan.projects[at])) for at in places]
+        steps = plan.steps_before(request.command, places) if request.tests else []
+        opaque = not plan.survey.tools_in([request.command])
+        return Execution(request, bench, projects, plan.services, steps, seconds, opaque)
 
 
 def _capture(bench: Bench, built: list[str], only: Collection[str] | None) -> str:

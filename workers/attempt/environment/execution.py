@@ -1,14 +1,18 @@
 """Takes one command from a fresh checkout to its result."""
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from workers.attempt.environment.bench import OUT, Bench, Kit, SetupFailed, read_inside
-from workers.attempt.environment.commands import Command
+from workers.attempt.environment.bench import OUT, ROOT, Bench, Kit, SetupFailed, read_inside
+from workers.attempt.environment.commands import Command, with_folder
 from workers.attempt.environment.ecosystem import Project, Request
+from workers.attempt.environment.files import join
+from workers.attempt.environment.preparation import Step
 from workers.attempt.environment.reports import Report, read_junit, read_tap
+from workers.attempt.sandbox.services import find_server
 from workers.domain.errors import UserError
 from workers.domain.results import CommandResult, Status
 
@@ -17,6 +21,8 @@ _NOT_FOUND = 127
 _NOT_STARTED = (125, 126, _NOT_FOUND)
 _TAIL_CHARACTERS = 20_000
 _SHOWN_CHARACTERS = 8_000_000
+_FAILED_STEPS = "failed-steps"
+_STEP_LOG_BYTES = 2000
 _SANDBOX_NOTE = re.compile(r"\[drafthand: .*\]\n?\Z")
 _USES_GIT = re.compile(r"(?<![\w./-])git ")
 # A file, unlike a pipe, cannot be held open by a child that outlives the command.
@@ -30,6 +36,7 @@ class Execution:
     # Each project that serves the command, with its home.
     projects: Sequence[tuple[Project, Path]]
     services: tuple[str, ...]
+    preparation: Sequence[Step]
     timeout_seconds: float
     # Whether no known runner is in the command, so that its output may be TAP.
     opaque: bool
@@ -44,6 +51,7 @@ class Execution:
             report = Report()
             report.add("build", Status.UNLOADABLE, failure=failure.log)
             return CommandResult(1, f"{failure.log}\n{failure.reason}", 0), report
+        await self._prepare_checkout(kit)
         if once_built:
             once_built()
         try:
@@ -54,6 +62,8 @@ class Execution:
         if found and found.output is not None:
             notes = "".join(_SANDBOX_NOTE.findall(result.output[-_TAIL_CHARACTERS:]))
             result = replace(result, output=found.output[-_SHOWN_CHARACTERS:] + notes)
+        if not result.ok and (failed := read_inside(self.bench.out, _FAILED_STEPS)):
+            result = replace(result, output=failed.decode(errors="replace") + result.output)
         if result.exit_code in _NOT_STARTED and not (found and found.tests):
             return result, Report(unavailable=_not_started(self.request.command, result))
         return result, found
@@ -65,6 +75,11 @@ class Execution:
         for project, home in self.projects:
             kit += await project.equip(self.bench, home)
         return kit
+
+    async def _prepare_checkout(self, kit: Kit) -> None:
+        """Apart from the command, so that what the steps write is not taken for its work."""
+        if steps := [step.command for step in self.preparation if not step.uses_services]:
+            await self.bench.run(_after(steps, Command(("true",))), kit)
 
     async def _launch(self, kit: Kit) -> tuple[CommandResult, str]:
         """The result, and the whole output where a report may be in it."""
@@ -79,6 +94,10 @@ class Execution:
             wrapper = ("sh", "-c", _KEEP_OUTPUT, "sh", f"{OUT}/output")
             command = command.running(*wrapper, *command.argv)
         services = self.services if request.tests else ()
+        if steps := [step.command for step in self.preparation if step.uses_services]:
+            command = _after(steps, command)
+        if "postgres" in services:
+            kit += Kit(path=(str(find_server("postgres").parent),))
         seconds = self.timeout_seconds
         result = await bench.run(command, kit, timeout_seconds=seconds, services=services)
         if not reads_output:
@@ -99,6 +118,19 @@ class Execution:
         written = (path for path in bench.created() if path.endswith(".xml"))
         documents = (read_inside(bench.checkout, path) or b"" for path in written)
         return read_junit(documents) or read_tap(output)
+
+
+def _after(steps: Sequence[Command], command: Command) -> Command:
+    """A step that fails does not stop the command, as most tests may do without it."""
+    lines = []
+    for step in steps:
+        line = with_folder(join(ROOT, step.folder), step.line)
+        note = shlex.quote(f"[drafthand: `{shlex.join(step.argv)}` failed before the tests]")
+        lines.append(
+            f"({line}) >{OUT}/step 2>&1 || "
+            f"{{ tail -c {_STEP_LOG_BYTES} {OUT}/step; echo {note}; }} >>{OUT}/{_FAILED_STEPS}"
+        )
+    return command.running("sh", "-c", "\n".join([*lines, 'exec "$@"']), "sh", *command.argv)
 
 
 def _not_started(command: Command, result: CommandResult) -> str:

@@ -10,6 +10,7 @@ from workers.attempt.environment.commands import Command, parse_line, split_fold
 from workers.attempt.environment.ecosystem import Needs, Project, Sighting
 from workers.attempt.environment.files import Files
 from workers.attempt.environment.plain import PlainProject
+from workers.attempt.environment.preparation import Step
 from workers.attempt.environment.survey import Place, Survey
 from workers.attempt.workspace.workspace import Workspace
 from workers.domain.policy import Policy
@@ -40,8 +41,20 @@ class Plan:
     skipped: tuple[str, ...]
     env: Mapping[str, str]
     services: tuple[str, ...]
+    # What each project's test job does between installing and testing.
+    preparation: Mapping[Place | None, tuple[Step, ...]]
     projects: Mapping[Place | None, Project]
     survey: Survey = field(compare=False, repr=False)
+
+    def steps_before(self, command: Command, places: Iterable[Place | None]) -> list[Step]:
+        """The preparation that a command needs: none for a linter, nor of a kind that it makes."""
+        kinds = {tool.kind for tool in self.survey.tools_in([command])}
+        if kinds and CheckKind.TEST not in kinds:
+            return []
+        own = self.survey.steps_in(self.survey.opened([command]), self.services)
+        made = {step.kind for step in own}
+        steps = (step for place in places for step in self.preparation.get(place, ()))
+        return [step for step in steps if step.kind not in made]
 
     @property
     def setup(self) -> tuple[str, ...]:
@@ -76,7 +89,8 @@ def infer_plan(workspace: Workspace, policy: Policy, tree: str | None = None) ->
         ),
     )
     entries: list[Check | Entry] = [*checks, *commands, *fixers, *generators]
-    services = sorted({service for seen in suites for service in seen.services})
+    inferred = sorted({service for seen in suites for service in seen.services})
+    services = tuple(inferred if policy.services is None else policy.services)
     return Plan(
         checks=checks,
         commands=commands,
@@ -84,9 +98,25 @@ def infer_plan(workspace: Workspace, policy: Policy, tree: str | None = None) ->
         generators=generators,
         skipped=_skipped(seen for seen in survey.sightings if seen.tool.name not in names),
         env={name: value for seen in suites for name, value in seen.env.items()} | policy.env,
-        services=tuple(services if policy.services is None else policy.services),
+        services=services,
+        preparation={
+            survey.place_of(seen.tool.check): _preparation(survey, seen, policy, services)
+            for seen in suites
+            if not seen.tool.left_out
+        },
         projects=_projects(survey, [parse_line(e.command, e.folder) for e in entries], policy),
         survey=survey,
+    )
+
+
+def _preparation(
+    survey: Survey, suite: Sighting, policy: Policy, services: Sequence[str]
+) -> tuple[Step, ...]:
+    """The policy's `setup` replaces the steps that it could take itself, having no services."""
+    return tuple(
+        step
+        for step in survey.steps_in(suite.before, suite.services)
+        if (services if step.uses_services else policy.setup is None)
     )
 
 

@@ -1,6 +1,7 @@
 """A plan, written as the policy file that gives the same plan."""
 
 import io
+import shlex
 from collections.abc import Iterable
 
 from ruamel.yaml import YAML
@@ -17,9 +18,12 @@ _PATHS = "What is checked out, and what a patch may change, as gitignore pattern
 def describe_plan(plan: Plan) -> str:
     checks = {check.name: with_folder(check.folder, check.command) for check in plan.checks}
     left_out = [f"Left out: {line}" for line in plan.skipped]
+    steps = (step.command for steps in plan.preparation.values() for step in steps)
+    before = [f"Before tests: {with_folder(s.folder, shlex.join(s.argv))}" for s in steps]
+    inferred = [f"Inferred: {line}" for line in plan.setup]
     sections = [
         _comment([_HEADING]),
-        _comment([_SETUP, *(f"Inferred: {line}" for line in plan.setup), "setup: [uv sync]"]),
+        _comment([_SETUP, *inferred, *before, "setup: [uv sync]"]),
         _section("env", dict(plan.env), "Variables for every command."),
         _section("services", list(plan.services), "Started on the sandbox's own loopback."),
         _section("checks", checks, "What the harness runs to prove a patch.", *left_out),

@@ -1,7 +1,7 @@
 """Finds the tools that a repository runs, looking through its wrappers."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -12,6 +12,7 @@ from workers.attempt.environment.ecosystem import Ecosystem, Sighting, Tool
 from workers.attempt.environment.ecosystems import ECOSYSTEMS
 from workers.attempt.environment.files import Files, join, nearest
 from workers.attempt.environment.makefile import read_makefile, unwrap_make
+from workers.attempt.environment.preparation import Step, preparing_steps
 from workers.domain.results import CheckKind
 
 _DEEPEST_WRAPPER = 6
@@ -56,6 +57,11 @@ class Survey:
 
     def tools_in(self, commands: Iterable[Command]) -> list[Tool]:
         return list(filter(None, map(self.recognise, self.opened(commands))))
+
+    def steps_in(self, commands: Iterable[Command], services: Sequence[str]) -> list[Step]:
+        """What prepares for tests, among commands that are opened already."""
+        innermost = (command for command in commands if not any(self._unwrap(command)))
+        return list(preparing_steps(self.files, innermost, services))
 
     @cached_property
     def sightings(self) -> list[Sighting]:
