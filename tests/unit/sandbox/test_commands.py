@@ -54,6 +54,10 @@ def test_c1_the_workers_environment_is_not_passed_on(shell, monkeypatch):
     assert names == {"PATH", "HOME", "LANG", "TZ"}
 
 
+def test_home_is_not_named_as_a_temporary_folder(shell):
+    assert shell('case $HOME in "${TMPDIR:-/tmp}"/*) exit 1;; esac').ok
+
+
 def test_home_is_thrown_away(shell):
     assert shell("touch ~/left && ls ~").output == "left\n"
     assert shell("ls ~").output == ""

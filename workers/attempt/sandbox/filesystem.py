@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 from workers.attempt.sandbox.protocol import Mount
 from workers.domain.errors import UserError
 
-HOME = "/tmp/home"
+# A link into /tmp, whose limit it shares. Tests take a path that starts with /tmp for their own.
+HOME = "/home/sandbox"
 # The files that the harness writes for one command.
 KIT = "/run/drafthand"
 
@@ -57,7 +58,8 @@ def filesystem_arguments(
     for folder in ("/dev/shm", "/tmp"):
         yield from ("--size", str(scratch_bytes)) if scratch_bytes else ()
         yield from ("--perms", "1777", "--tmpfs", folder)
-    yield from ("--perms", "0777", "--dir", HOME)
+    yield from ("--perms", "0777", "--dir", "/tmp/home")
+    yield from ("--dir", "/home", "--symlink", "../tmp/home", HOME)
     yield from ("--dir", "/var", "--dir", "/run", "--symlink", "../tmp", "/var/tmp")
     # PostgreSQL's clients look for its socket in one or the other, by how they were built.
     yield from ("--symlink", "../run", "/var/run", "--symlink", "../tmp", "/run/postgresql")
