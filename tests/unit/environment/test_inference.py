@@ -3,8 +3,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from workers.attempt.environment.plan import Entry, infer_plan
-from workers.attempt.environment.python.imports import imported_requirements
+from workers.attempt.environment.python.imports import imported_requirements, imports_pkg_resources
+from workers.attempt.environment.python.interpreters import own_interpreter
 from workers.attempt.environment.python.packages import poetry_specifier
+from workers.attempt.environment.python.venvs import Venv
 from workers.domain.policy import Policy
 from workers.domain.results import CheckKind
 
@@ -286,3 +288,15 @@ def test_a_poetry_application_can_do_without_its_build(plan_for, more, expected)
     manifest = f'[tool.poetry]\nname = "my-site"\n{more}'
     (package,) = recipe(plan_for(BASE | {"pyproject.toml": manifest})).packages
     assert package.runs_unbuilt is expected
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [("import pkg_resources as p", True), ("try:\n    import pkg_resources", False)],
+)
+def test_a_dependency_that_cannot_load_without_pkg_resources_is_noticed(tmp_path, source, expected):
+    venv = Venv(tmp_path / "venv", own_interpreter())
+    module = venv.folder / venv.site_packages / "old/__init__.py"
+    module.parent.mkdir(parents=True)
+    module.write_text(source)
+    assert imports_pkg_resources(venv) is expected

@@ -78,17 +78,24 @@ import pathlib, subprocess, unittest
 class Shop(unittest.TestCase):
     def test_ready(self):
         self.assertEqual(pathlib.Path("local.ini").read_text(), "A=1\\n")
+        self.assertEqual(pathlib.Path("settings.ini").read_text(), "compiled")
         subprocess.run(["psql", "-U", "postgres", "shop", "-c", "TABLE carts"], check=True)
 """
     steps = workflow(
         "mv .env.example local.ini",
+        "python manage.py compilemessages",
         "createdb -p 5433 shop",
         "psql absent",
         "psql shop < schema.sql",
         "python -m unittest",
         job=POSTGRES,
     )
-    project = prepare(FILES | steps | {"test_a.py": test, "schema.sql": "CREATE TABLE carts ()"})
+    files = {
+        "test_a.py": test,
+        "schema.sql": "CREATE TABLE carts ()",
+        "manage.py": "open('settings.ini', 'w').write('compiled')",
+    }
+    project = prepare(FILES | steps | files)
     assert project.check().tests == {"test_a.Shop.test_ready": Status.PASSED}
     ran = project.run("python", "-c", "exit(1)", keep_changes=True)
     assert ran.tree == project.tree()

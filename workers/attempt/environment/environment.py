@@ -4,7 +4,7 @@ import asyncio
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -128,6 +128,9 @@ class Environment:
                     shutil.copytree(scratch, visible, symlinks=True, dirs_exist_ok=True)
 
             execution = self._execution(request, bench, timeout_seconds)
+            if keep_changes:
+                steps = [step for step in execution.preparation if not step.may_rewrite_files]
+                execution = replace(execution, preparation=steps)
             result, report = await execution.run(once_built=show_scratch)
             if built is not None:
                 tree = await asyncio.to_thread(_capture, bench, built, only)

@@ -39,6 +39,11 @@ class Step:
     # Servers start empty for each command, so such a step must share the tests' sandbox.
     uses_services: bool = False
 
+    @property
+    def may_rewrite_files(self) -> bool:
+        """Such as compiled messages or an SQLite database, if the repository holds them."""
+        return not self.uses_services and self.kind != "copy"
+
 
 def preparing_steps(
     files: Files, commands: Iterable[Command], services: Sequence[str]
