@@ -37,8 +37,7 @@ def test_a_checkout_has_exact_bytes_whatever_the_attributes_say(tmp_path):
     repo = make_repo(tmp_path / "repo", {**files, ".env": "x", "private/a": "x"})
     commit(repo, {".gitattributes": "*.txt text eol=crlf ident export-ignore filter=lfs\n"})
     workspace = workspace_on(repo, tmp_path, Paths(deny=("private/",)))
-    out = tmp_path / "out"
-    workspace.checkout(workspace.tree, out)
+    out = workspace.checkout(workspace.tree).path
     assert listed(out) == sorted([".env", ".gitattributes", *files])
     assert (out / "a.txt").read_bytes() == b"$Id$\nb\n"
     assert [os.access(out / name, os.X_OK) for name in ("run", "a.txt")] == [True, False]
@@ -48,27 +47,26 @@ def test_a_checkout_has_exact_bytes_whatever_the_attributes_say(tmp_path):
     assert listed(tmp_path / "tools") == [".gitattributes", "a.txt", "run"]
 
 
-def test_entries_that_git_forbids_never_reach_the_disk(empty_workspace, tmp_path):
+def test_entries_that_git_forbids_never_reach_the_disk(empty_workspace):
     mirror = empty_workspace.mirror
     blob = mirror.store(b"x").blob
     inner = git(mirror.path, "mktree", stdin=f"100644 blob {blob}\tconfig\n".encode())
     rows = "".join(f"040000 tree {inner}\t{name}\n" for name in ("..", ".git", ".GIT", "fine"))
-    empty_workspace.checkout(git(mirror.path, "mktree", stdin=rows.encode()), tmp_path / "out")
-    assert listed(tmp_path) == ["out/fine/config"]
+    out = empty_workspace.checkout(git(mirror.path, "mktree", stdin=rows.encode())).path
+    assert listed(out.parent) == [f"{out.name}/fine/config"]
 
 
-def test_a_checkout_past_the_limit_is_refused(holding, tmp_path, monkeypatch):
+def test_a_checkout_past_the_limit_is_refused(holding, monkeypatch):
     monkeypatch.setattr(checkout, "MAX_CHECKOUT_BYTES", 1)
     workspace = holding({"a": "12"})
     with pytest.raises(UserError, match=r"paths\.read"):
-        workspace.checkout(workspace.tree, tmp_path)
+        workspace.checkout(workspace.tree)
 
 
 def test_f6_capture_keeps_what_was_written_and_no_litter(tmp_path):
     files = {"src/a.py": "a\n", "src/gone.py": "g\n", "src/build/kept.py": "k\n", "uv.lock": "1\n"}
     workspace = open_workspace(tmp_path, files, Paths(write=("src/",)))
-    out = tmp_path / "out"
-    workspace.checkout(workspace.tree, out)
+    out = workspace.checkout(workspace.tree).path
     written = {"a.py": "b\n", "gone.py": None, "migrations/1.py": "m\n", "build/new.py": "n\n"}
     litter = ["__pycache__/a.pyc", ".coverage", ".ruff_cache/x", "coverage/a.html", "out.log"]
     litter += ["node_modules/x/a.js", "a.egg-info/PKG-INFO", "target/debug/a", ".git/HEAD", ".env"]
@@ -83,11 +81,11 @@ def test_f6_capture_keeps_what_was_written_and_no_litter(tmp_path):
     assert captured(workspace, out, only={"src/a.py"}) == {"src/a.py": "modified"}
 
 
-def test_capture_obeys_each_ignore_file_for_new_files_only(holding, tmp_path):
+def test_capture_obeys_each_ignore_file_for_new_files_only(holding):
     workspace = holding({".gitignore": "!\n*.gen\n", "d/.gitignore": "!keep.gen\n", "old.gen": "1"})
-    workspace.checkout(workspace.tree, tmp_path)
-    write_files(tmp_path, dict.fromkeys(["old.gen", "new.gen", "d/new.gen", "d/keep.gen"], "2"))
-    assert captured(workspace, tmp_path) == {"old.gen": "modified", "d/keep.gen": "added"}
+    out = workspace.checkout(workspace.tree).path
+    write_files(out, dict.fromkeys(["old.gen", "new.gen", "d/new.gen", "d/keep.gen"], "2"))
+    assert captured(workspace, out) == {"old.gen": "modified", "d/keep.gen": "added"}
 
 
 def test_capture_follows_no_link_and_opens_no_pipe(holding, tmp_path):
@@ -133,7 +131,7 @@ def test_the_gate_names_what_may_not_be_published(holding, monkeypatch, files, w
     assert words in reason if words else reason is None
 
 
-def test_a_name_that_no_disk_takes_is_refused_with_the_mend(holding, tmp_path):
+def test_a_name_that_no_disk_takes_is_refused_with_the_mend(holding):
     workspace = holding({"n" * 300: "x"})
     with pytest.raises(UserError, match=r"paths\.deny"):
-        workspace.checkout(workspace.tree, tmp_path)
+        workspace.checkout(workspace.tree)

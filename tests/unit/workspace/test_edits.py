@@ -172,10 +172,10 @@ def test_f8_lfs_pointers_and_submodules_are_kept_and_refused(tmp_path):
         assert refusal(workspace, edit).reason_code == "lfs_pointer"
     for edit in (Edit("lib", delete=True), Edit("lib/a.c", "", "x")):
         assert refusal(workspace, edit).reason_code == "submodule"
-    apply(workspace, Edit("a", "a", "b")).checkout(workspace.tree, tmp_path / "out")
-    (tmp_path / "out/lib/built").write_text("x")
-    (tmp_path / "out/model.bin").write_text("weights")
-    assert workspace.capture(workspace.tree, tmp_path / "out") == workspace.tree
+    out = apply(workspace, Edit("a", "a", "b")).checkout(workspace.tree).path
+    (out / "lib/built").write_text("x")
+    (out / "model.bin").write_text("weights")
+    assert workspace.capture(workspace.tree, out) == workspace.tree
     assert [change.path for change in workspace.changes()] == ["a"]
 
 

@@ -164,10 +164,11 @@ async def open_bench(
     host.scratch.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="bench-", dir=host.scratch))
     try:
-        bench = Bench(files, host, folder / "repo", folder / "out", env, timeout_seconds)
+        checkout = await asyncio.to_thread(files.workspace.checkout, files.tree, host.sandbox.user)
+        bench = Bench(files, host, checkout.path, folder / "out", env, timeout_seconds)
         bench.out.mkdir()
-        bench.checkout.mkdir()
-        await asyncio.to_thread(files.workspace.checkout, files.tree, bench.checkout)
         yield bench
+        # After an error or a stop a thread may still write in it, so it goes with the scratch.
+        files.workspace.take_back(checkout)
     finally:
         remove_tree(folder)

@@ -33,6 +33,7 @@ class Bubblewrap:
         self._limits = limits
         self._services = Services(self)
         self._as_root = os.geteuid() == 0
+        self.user = USER if self._as_root else None
         self._options = subprocess.run(
             (program, "--help"), capture_output=True, text=True, check=False
         ).stdout.split()

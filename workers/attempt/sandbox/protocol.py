@@ -41,5 +41,9 @@ class Sandbox(Protocol):
     def name(self) -> str:
         """`bubblewrap`, or `none` where the operator has chosen to run without one."""
 
+    @property
+    def user(self) -> int | None:
+        """Whose the files that commands write in must be, if not the worker's."""
+
     async def run(self, invocation: Invocation) -> CommandResult:
         """Run to the end or the timeout. Cancelling ends the command and all that it started."""

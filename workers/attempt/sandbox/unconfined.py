@@ -23,6 +23,7 @@ class Unconfined:
     """Keeps the limits and the empty environment, but hides no file and blocks no network."""
 
     name = "none"
+    user = None
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from workers.attempt.workspace.limits import MAX_CHECKOUT_BYTES, MEGABYTE
 from workers.attempt.workspace.mirror import Mirror
-from workers.attempt.workspace.trees import EXECUTABLE, LINK, SUBMODULE, Entries
+from workers.attempt.workspace.trees import EXECUTABLE, LINK, SUBMODULE, Entries, folders_of
 from workers.domain.errors import UserError
 
 
@@ -25,13 +25,17 @@ def write_files(mirror: Mirror, entries: Entries, destination: Path) -> None:
         ) from error
 
 
-def _write_all(mirror: Mirror, entries: Entries, destination: Path) -> None:
-    folders = {
+def folders_for(entries: Entries) -> set[str]:
+    innermost = {
         path if entry.mode == SUBMODULE else path.rpartition("/")[0]
         for path, entry in entries.items()
     }
+    return {"", *innermost, *(outer for folder in innermost for outer in folders_of(folder))}
+
+
+def _write_all(mirror: Mirror, entries: Entries, destination: Path) -> None:
     # Every folder comes first and nothing is overwritten, so no write can pass through a link.
-    for folder in sorted({"", *folders}):
+    for folder in sorted(folders_for(entries)):
         (destination / folder).mkdir(parents=True, exist_ok=True)
     files = {path: entry for path, entry in entries.items() if entry.mode != SUBMODULE}
     contents = mirror.read_blobs(entry.blob for entry in files.values())

@@ -20,6 +20,7 @@ from workers.attempt.workspace.limits import (
     MEGABYTE,
 )
 from workers.attempt.workspace.mirror import Mirror
+from workers.attempt.workspace.reuse import Checkout
 from workers.attempt.workspace.rules import PathRules
 from workers.attempt.workspace.search import Found, Searcher
 from workers.attempt.workspace.view import View
@@ -38,6 +39,8 @@ class Workspace:
         self.rules = rules
         self.base_tree = mirror.tree_of(base)
         self._view = View(mirror, rules, self.base_tree)
+        self._scratch = scratch.absolute()
+        self._idle_checkouts: list[Checkout] = []
         self._searcher = Searcher(mirror, scratch)
         if len(self._view.entries) > MAX_REPOSITORY_FILES:
             raise UserError(
@@ -112,11 +115,20 @@ class Workspace:
         files = {path: entry for path, entry in entries.items() if entry.is_file}
         write_files(self.mirror, files, destination)
 
-    def checkout(self, tree: str, destination: Path) -> None:
-        """Write the checked-out paths of a tree into a new or empty folder."""
+    def checkout(self, tree: str, owner: int | None = None) -> Checkout:
+        """A folder with the tree's checked-out paths and nothing else, for the caller alone."""
         entries = self.mirror.entries(tree).items()
         allowed = {path: entry for path, entry in entries if self.rules.checked_out(path)}
-        write_files(self.mirror, allowed, destination)
+        try:
+            checkout = self._idle_checkouts.pop()
+        except IndexError:
+            checkout = Checkout(self.mirror, self._scratch)
+        checkout.become(allowed, owner)
+        return checkout
+
+    def take_back(self, checkout: Checkout) -> None:
+        """For the next caller, once nothing runs in it any more."""
+        self._idle_checkouts.append(checkout)
 
     def capture(self, tree: str, folder: Path, only: Collection[str] | None = None) -> str:
         """`tree` with what a command that has ended changed in its checkout."""
