@@ -2,16 +2,18 @@
 
 import shlex
 from collections.abc import Sequence
+from functools import partial
 
 from workers.attempt.allow_list import argv_of
 from workers.attempt.context import Context, Halt
 from workers.attempt.diagnose.logs.reader import read_log
 from workers.attempt.environment.environment import Environment
+from workers.attempt.environment.plan import Entry
 from workers.attempt.rig import Rig
 from workers.attempt.workspace.rules import matches
 from workers.domain.journal import AuditEntry, Turn
 from workers.domain.proof import Verdict
-from workers.domain.results import CheckResult
+from workers.domain.results import Check, CheckKind, CheckResult
 from workers.domain.runs import RunState
 from workers.domain.verdict import decide_verdict
 
@@ -19,66 +21,89 @@ _NOT_MENDED = (Verdict.FAILING, Verdict.UNVERIFIED)
 
 
 async def mend_with_fixers(context: Context, rig: Rig, failing: Sequence[CheckResult]) -> None:
-    """Finish the run if the fixers alone mend the failure. Otherwise leave no trace of them."""
-    workspace, state = context.workspace, context.state
-    if not rig.plan.fixers or not (files := _named_files(context, failing)):
-        return
-    environment = await rig.environment()
-    if isinstance(environment, Halt):
-        return
-    start = workspace.tree
-    tree, used = await _run_fixers(context, environment, files)
-    if tree == start or not await _all_pass(environment, failing, tree):
-        return
+    """Finish the run if the fixers alone mend the failure."""
+    state, checks = context.state, [result.check for result in failing]
+    if rig.plan.fixers and await _mend(context, rig, checks, _named_files(context, failing)):
+        state.finished = True
+        context.journal.save_turn(Turn(b"[]", context.workspace.patch(), state.model_dump_json()))
+
+
+async def tidy_patch(context: Context, rig: Rig) -> None:
+    """Spare the model a turn where its patch breaks only lint checks, and the fixers mend that."""
+    broken = [each.check for each in (await rig.prove()).comparisons if each.broken]
+    if rig.plan.fixers and broken and all(check.kind is CheckKind.LINT for check in broken):
+        changed = {change.path for change in context.workspace.changes()}
+        await _mend(context, rig, broken, changed, only_for_the_patch=True)
+
+
+async def _mend(
+    context: Context,
+    rig: Rig,
+    checks: Sequence[Check],
+    files: set[str],
+    *,
+    only_for_the_patch: bool = False,
+) -> bool:
+    """Whether the fixers make the checks pass and break nothing. If not, they leave no trace."""
+    workspace, start = context.workspace, context.workspace.tree
+    # Paths that need a person's approval are left to the agent, whose hook asks for it.
+    files = {path for path in files if not matches(context.policy.approvals.paths, path)}
+    if not files or isinstance(environment := await rig.environment(), Halt):
+        return False
+    run_fixer = partial(_run_fixer, context, environment, files)
+    tree, used, base = start, [], workspace.base_tree
+    for fixer in environment.plan.fixers:
+        fixed = await run_fixer(fixer, tree)
+        # One that the base does not satisfy would bury the patch in changes to other lines.
+        if fixed != tree and not (only_for_the_patch and await run_fixer(fixer, base) != base):
+            tree = fixed
+            used.append(shlex.join(_argv(fixer)))
+    if tree == start or not await _all_pass(environment, checks, tree):
+        return False
     workspace.reset_to(tree)
+    is_mended = False
     try:
-        if not rig.unpublishable() and decide_verdict(await rig.prove()) not in _NOT_MENDED:
-            state.fixers, state.finished = used, True
-            context.journal.save_turn(Turn(b"[]", workspace.patch(), state.model_dump_json()))
+        is_mended = not rig.unpublishable() and decide_verdict(await rig.prove()) not in _NOT_MENDED
     finally:
-        if not state.finished:
+        if is_mended:
+            context.state.fixers = tuple(used)
+        else:
             workspace.reset_to(start)
+    return is_mended
 
 
 def _named_files(context: Context, failing: Sequence[CheckResult]) -> set[str]:
-    """Paths that need a person's approval are left to the agent, whose hook asks for it."""
     failure, paths = context.task.failure, context.workspace.files()
     named = set(failure.files if failure else ())
     for result in failing:
         report = read_log([result.command.output.encode()], context.host.redactor)
         named.update(report.files_in(paths))
-    return {path for path in named if not matches(context.policy.approvals.paths, path)}
+    return named
 
 
-async def _run_fixers(
-    context: Context, environment: Environment, files: set[str]
-) -> tuple[str, tuple[str, ...]]:
-    """Gives the resulting tree, and the fixers that changed something."""
-    tree, used = context.workspace.tree, []
-    for fixer in environment.plan.fixers:
-        # Given a file by name, a fixer ignores its own exclusions and the file's language.
-        argv = argv_of(fixer, ["."])
-        command = shlex.join(argv)
-        context.journal.progress(RunState.WORKING, f"Running {command}")
-        ran = await environment.run_command(
-            argv,
-            fixer.folder,
-            tree,
-            context.policy.limits.check_seconds,
-            keep_changes=True,
-            only=files,
-        )
-        outcome = "timed_out" if ran.result.timed_out else f"exit {ran.result.exit_code}"
-        operation_id = f"fixer:{tree}:{fixer.folder}:{fixer.command}"
-        context.journal.audit(AuditEntry("command", command, outcome, operation_id))
-        if ran.tree != tree and not ran.result.timed_out:
-            tree = ran.tree
-            used.append(command)
-    return tree, tuple(used)
+def _argv(fixer: Entry) -> Sequence[str]:
+    """Given a file by name, a fixer ignores its own exclusions and the file's language."""
+    return argv_of(fixer, ["."])
 
 
-async def _all_pass(environment: Environment, failing: Sequence[CheckResult], tree: str) -> bool:
-    for result in failing:
-        if not (await environment.run_check(result.check, tree)).command.ok:
+async def _run_fixer(
+    context: Context, environment: Environment, files: set[str], fixer: Entry, tree: str
+) -> str:
+    """Gives the tree with what the fixer changed in these files."""
+    argv, seconds = _argv(fixer), context.policy.limits.check_seconds
+    command = shlex.join(argv)
+    context.journal.progress(RunState.WORKING, f"Running {command}")
+    ran = await environment.run_command(
+        argv, fixer.folder, tree, seconds, keep_changes=True, only=files
+    )
+    outcome = "timed_out" if ran.result.timed_out else f"exit {ran.result.exit_code}"
+    operation_id = f"fixer:{tree}:{fixer.folder}:{fixer.command}"
+    context.journal.audit(AuditEntry("command", command, outcome, operation_id))
+    return tree if ran.result.timed_out else ran.tree
+
+
+async def _all_pass(environment: Environment, checks: Sequence[Check], tree: str) -> bool:
+    for check in checks:
+        if not (await environment.run_check(check, tree)).command.ok:
             return False
     return True

@@ -123,7 +123,12 @@ def _state(attempt: Attempt) -> Iterator[str]:
         yield f"{verdict_of(attempt)}: {explain_verdict(attempt)}"
     yield describe_outcome(attempt)
     if attempt.fixers:
-        yield f"Made by {listed([f'`{fixer}`' for fixer in attempt.fixers])}, with no model."
+        fixers = listed([f"`{fixer}`" for fixer in attempt.fixers])
+        yield (
+            f"Tidied by {fixers}."
+            if attempt.usage.requests
+            else f"Made by {fixers}, with no model."
+        )
     if attempt.reproduced is not None:
         seen = "was reproduced" if attempt.reproduced else "did not reproduce"
         yield f"The failure that started this run {seen}."

@@ -57,6 +57,8 @@ class Comparison:
     unmended: tuple[str, ...] = ()
     # New complaints of a formatter that the base does not satisfy either.
     unformatted: tuple[str, ...] = ()
+    # New findings of a lint rule that the base breaks many times.
+    customary: tuple[str, ...] = ()
     # The patch takes the check out of the repository's commands; it was run all the same.
     dropped: bool = False
     # Whether the failure that started the run was reproduced in this check.

@@ -7,6 +7,7 @@ from tests.support.attempts import CALCULATOR, fix_task
 from tests.support.repos import git
 from workers.attempt.run import abandoned_attempt
 from workers.domain.attempt import Finding, Outcome, Usage
+from workers.domain.handoff import build_handoff
 from workers.domain.proof import Verdict
 from workers.domain.task import Failure, TaskKind
 from workers.domain.verdict import verdict_of
@@ -156,11 +157,35 @@ def test_a_fixer_mends_only_the_named_files_with_no_model(start):
 
 
 def test_a_fixer_mends_a_failure_that_the_thread_s_own_patch_caused(start):
-    thread = start(fixers=["sed -i s/41/42/ src/answer.txt"])
+    thread = start()
     thread.run([FIX, BREAK], finish("Done."), finish("Done."))
+    thread.policy = thread.policy.model_copy(update={"fixers": ("sed -i s/41/42/ src/answer.txt",)})
     attempt = thread.later().run(task=fix_task(failure=ANSWER_FAILURE), with_model=False)
     assert (verdict_of(attempt), attempt.reproduced) == (Verdict.NO_REGRESSION, True)
     assert [change.path for change in attempt.changes] == ["src/greeting.txt"]
+
+
+TIDY = "sed -i s/hallo/hello/ src/greeting.txt src/answer.txt"
+UNTIDY = edit("src/greeting.txt", "helo", "hallo")
+NO_HALLO = {"check.sh": "! grep hallo src/greeting.txt\n", "src/answer.txt": "hallo\n"}
+
+
+def test_fixers_tidy_a_patch_that_breaks_only_a_lint_check(start):
+    unkept = "sed -i s/^/#/ src/greeting.txt"
+    thread = start(NO_HALLO, fixers=[unkept, TIDY])
+    attempt = thread.run(UNTIDY, finish("Done."))
+    assert (verdict_of(attempt), attempt.usage.requests) == (Verdict.NO_REGRESSION, 2)
+    assert attempt.patch.endswith("-helo\n+hello\n")
+    assert [change.path for change in attempt.changes] == ["src/greeting.txt"]
+    assert thread.journal.patch == attempt.patch
+    assert f"Tidied by `{TIDY}`." in build_handoff(attempt).current_state
+
+
+def test_a_patch_that_the_fixers_cannot_tidy_goes_back_to_the_model_as_it_was(start):
+    thread = start(NO_HALLO, fixers=["sed -i s/hallo/hallo!/ src/greeting.txt"])
+    attempt = thread.run(UNTIDY, finish("Done."), finish("Done."))
+    assert (verdict_of(attempt), attempt.fixers) == (Verdict.FAILING, ())
+    assert attempt.patch.endswith("+hallo\n")
 
 
 def test_a_fixer_that_does_not_help_leaves_no_trace(start, model):

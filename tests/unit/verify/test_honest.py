@@ -174,6 +174,13 @@ class TestLint:
         assert proved.verdict == "no_regression"
         assert proved.handoff.known_risks[0].endswith("(lint): b.py: would reformat")
 
+    @pytest.mark.parametrize(("breaches", "verdict"), [(9, "failing"), (10, "no_regression")])
+    def test_a_rule_that_the_base_often_breaks_is_a_risk(self, tmp_path, breaches, verdict):
+        project = self.project.having({"calc.py": "print(1)\n" * breaches, "test_calc.py": ""})
+        proved = prove(tmp_path, project, {"new.py": "print(2)\n"})
+        assert proved.verdict == verdict
+        assert proved.handoff.known_risks[0].endswith("(lint): new.py: T201 print found")
+
     def test_old_errors_do_not_hide_a_new_one(self, tmp_path):
         proved = prove(tmp_path, self.project, {"calc.py": "print(1)\nprint(3)\n"})
         assert (proved.verdict, proved.check.broken) == (

@@ -1,15 +1,18 @@
 """Compares the sides of one check, test by test. Nothing here runs anything."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 from workers.attempt.verify.definitions import PatchedTests, family
-from workers.attempt.verify.diagnostics import is_about_layout
+from workers.attempt.verify.diagnostics import is_about_layout, rule_of
 from workers.attempt.verify.statuses import RED, lacks_dependency, tally
 from workers.attempt.verify.table import Side, Table
 from workers.domain.proof import Comparison
-from workers.domain.results import Status
+from workers.domain.results import CheckKind, Status
+
+_OFTEN = 10
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,9 @@ class _Comparer:
         self._passing = [test for test, status in self._after.items() if status is Status.PASSED]
         self._failing = [test for test, status in self._after.items() if status in RED]
         self._unformatted = self._newly_unformatted()
-        self._failing = [test for test in self._failing if test not in self._unformatted]
+        self._customary = self._newly_customary() - self._unformatted
+        excused = self._unformatted | self._customary
+        self._failing = [test for test in self._failing if test not in excused]
         if self._per_test and self._after.get(self._whole) is Status.UNLOADABLE:
             # Nothing was collected, which is no failure by itself.
             self._failing.remove(self._whole)
@@ -73,6 +78,7 @@ class _Comparer:
             passing_before=tuple(passing_before),
             unloadable_before=tuple(test for test in unloadable_before if test not in red_sides),
             unformatted=tuple(sorted(self._unformatted)),
+            customary=tuple(sorted(self._customary)),
             started_run=bool(self._targets),
             still_failing=tuple(self._still_failing()),
         )
@@ -90,6 +96,14 @@ class _Comparer:
         layout = {test for test in self._failing if test != self._whole and is_about_layout(test)}
         new = {test for test in layout if self._before.get(test) is Status.PASSED}
         return new if new != layout else set()
+
+    def _newly_customary(self) -> set[str]:
+        """Nor is a lint rule that it breaks often, as when a later linter has added the rule."""
+        if self._per_test or self._final.result.check.kind is not CheckKind.LINT:
+            return set()
+        breaches = Counter(rule_of(test) for test, status in self._before.items() if status in RED)
+        new = (test for test in self._failing if self._before.get(test) is Status.PASSED)
+        return {test for test in new if breaches[rule_of(test)] >= _OFTEN}
 
     def _newly_failing(self) -> list[str]:
         if self._final.timed_out:

@@ -13,6 +13,8 @@ _UNDER_HEADING = re.compile(r"\s+\d+:\d+\s+(.*)")
 _ARROW = re.compile(r"\s*--> ")
 _NOT_A_FINDING = re.compile(r"\s*\d*\s*[|+-] |.*\b(?:note|warning)\b[: ] |[>$] |[-+]{3} ")
 _LAYOUT = re.compile(r"reformat|Diff in|incorrectly sorted|un-sorted|\[warn\]|^\S+$", re.IGNORECASE)
+_RULE_CODE = re.compile(r"\b[A-Z]{1,5}\d{3,4}\b")
+_PARTICULARS = re.compile(r""" \(#\d+\)$|'[^']*'|"[^"]*"|`[^`]*`|\d+""")
 _CRASH = "Traceback (most recent call last):"
 _LONGEST_LINE = 500
 
@@ -20,6 +22,12 @@ _LONGEST_LINE = 500
 def is_about_layout(finding: str) -> bool:
     """Whether it is a formatter's, which may give no more than the file's name."""
     return bool(_LAYOUT.search(finding))
+
+
+def rule_of(finding: str) -> str:
+    """The rule's code, or else the message without what it says of this one case."""
+    message = finding.partition(": ")[2]
+    return code[0] if (code := _RULE_CODE.search(message)) else _PARTICULARS.sub("", message)
 
 
 class Diagnostics:

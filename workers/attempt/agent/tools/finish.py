@@ -18,6 +18,7 @@ from workers.attempt.agent.tools.protocol import (
     report,
 )
 from workers.attempt.context import Context, Halt
+from workers.attempt.fixers import tidy_patch
 from workers.attempt.rig import Rig
 from workers.attempt.verify.feedback import explain_to_model
 from workers.domain.attempt import Account, Finding, ReviewReply
@@ -129,6 +130,7 @@ class FinishTool:
             return objection
         if rig.changed_manifests() and isinstance(failed := await rig.environment(), Halt):
             return f"{failed.reason}\n{failed.log or ''}"
+        await tidy_patch(context, rig)
         return explain_to_model(await rig.prove())
 
     def _account_of(self, given: _FinishReview) -> Account:
