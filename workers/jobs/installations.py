@@ -1,13 +1,17 @@
 """A repository has come to the App, has moved, or has left it."""
 
+from functools import partial
+
 from sqlalchemy import delete
 
 from workers.domain.journal import AuditEntry
 from workers.jobs.context import JobContext
 from workers.jobs.disk import discard
+from workers.jobs.upkeep import delete_in_parts
 from workers.publish.labels import ensure_label
 from workers.store.audit import Auditor
 from workers.store.records import Repository
+from workers.store.retention import purge_some
 from workers.store.threads import ensure_repository
 
 
@@ -39,6 +43,7 @@ def purge_repository(job: JobContext) -> None:
     repo = job.repository(int(job.subject))
     if follow_repository(job, repo.record):
         return
+    delete_in_parts(job, partial(purge_some, job.database, repo.record.id))
     with job.database.write() as session:
         session.execute(delete(Repository).filter_by(id=repo.record.id))
         entry = AuditEntry("repository.purge", repo.record.name, "done")

@@ -1,6 +1,8 @@
 """Retention: of the records, by one worker at a time, and of each worker's own disk."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 
 from sqlalchemy import select
 
@@ -32,7 +34,11 @@ def begin_recurring_jobs(services: Services) -> None:
 
 
 def prune_records(job: JobContext) -> None:
-    while prune_some(job.database, job.settings):
+    delete_in_parts(job, partial(prune_some, job.database, job.settings))
+
+
+def delete_in_parts(job: JobContext, delete_some: Callable[[], bool]) -> None:
+    while delete_some():
         job.raise_if_interrupted()
         # Another process that waits for SQLite's lock only polls for it.
         time.sleep(_BREATH_SECONDS)

@@ -21,12 +21,25 @@ def prune_some(database: Database, settings: Settings) -> bool:
     """Gives whether anything was deleted, and so whether more may be left."""
     short = time.time() - settings.retention_days * DAY_SECONDS
     long = min(time.time() - settings.history_days * DAY_SECONDS, short)
-    steps: tuple[Callable[[Session], int], ...] = (
+    return _deletes_any(
+        database,
         partial(_delete_rows, Delivery.id, Delivery.received_at < short),
         partial(_delete_rows, Operation.id, Operation.started_at < short),
         partial(_delete_rows, AuditRow.id, AuditRow.at < long),
         partial(_empty_idle_threads, long),
     )
+
+
+def purge_some(database: Database, repository_id: int) -> bool:
+    """The same for the tables in which one repository can have many rows."""
+    return _deletes_any(
+        database,
+        partial(_delete_rows, Thread.id, Thread.repository_id == repository_id),
+        partial(_delete_rows, Operation.id, Operation.repository_id == repository_id),
+    )
+
+
+def _deletes_any(database: Database, *steps: Callable[[Session], int]) -> bool:
     deleted = 0
     for step in steps:
         with database.write() as session:
@@ -36,10 +49,10 @@ def prune_some(database: Database, settings: Settings) -> bool:
 
 def _delete_rows(
     key: InstrumentedAttribute[str] | InstrumentedAttribute[int],
-    is_old: ColumnElement[bool],
+    is_unwanted: ColumnElement[bool],
     session: Session,
 ) -> int:
-    keys = session.scalars(select(key).where(is_old).limit(_ROWS_AT_ONCE)).all()
+    keys = session.scalars(select(key).where(is_unwanted).limit(_ROWS_AT_ONCE)).all()
     session.connection().execute(delete(key.class_).where(key.in_(keys)))
     return len(keys)
 

@@ -3,10 +3,11 @@ import time
 from sqlalchemy import insert, select
 
 from workers.settings import DAY_SECONDS, Settings
+from workers.store import retention
 from workers.store.audit import Auditor
 from workers.store.operations import Operations
 from workers.store.records import AuditRow, Delivery, Operation, Run, SavedTurn, Thread
-from workers.store.retention import prune_some
+from workers.store.retention import prune_some, purge_some
 from workers.store.runs import close_run
 
 
@@ -67,3 +68,14 @@ def test_a_history_goes_whole_and_only_when_nothing_can_need_it(database, start_
         remembered = session.scalars(select(Thread.number).join(SavedTurn).order_by(Thread.number))
         assert remembered.all() == [continued, continued, with_open_pull, still_live]
         assert len(session.scalars(select(Thread)).all()) == 4
+
+
+def test_a_repository_is_purged_in_parts_and_no_other_is_touched(database, start_run, monkeypatch):
+    monkeypatch.setattr(retention, "_ROWS_AT_ONCE", 2)
+    for number in range(1, 6):
+        start_run(number)
+    kept = start_run(1, repository_id=8)
+
+    assert [purge_some(database, 7) for _ in range(4)] == [True, True, True, False]
+    with database.read() as session:
+        assert session.scalars(select(Run.id)).all() == [kept.id]
