@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 
 from celery import Celery
 from kombu.exceptions import OperationalError
@@ -18,8 +19,8 @@ from workers.store.jobs import Queue, kind_of
 _TASK = "work"
 _REDIS_SCHEMES = ("redis://", "rediss://", "redis+socket://")
 # A woken worker goes on until nothing is due, so in a burst a few wake-ups do for all.
-_MOST_UNSENT = 32
-_BURST_PAUSE_SECONDS = 0.005
+_MOST_AT_ONCE = 4
+_BURST_PAUSE_SECONDS = 0.1
 _BROKER_PAUSE_SECONDS = 1
 
 log = logging.getLogger(__name__)
@@ -60,23 +61,31 @@ class Announcer:
         self._celery = _celery(
             broker_url, socket_timeout=1, socket_connect_timeout=1, max_retries=0
         )
-        self._unsent: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._unsent: queue.SimpleQueue[Sequence[str]] = queue.SimpleQueue()
         threading.Thread(target=self._send_for_ever, name="announcer", daemon=True).start()
 
     def __call__(self, job_ids: Sequence[str]) -> None:
-        for job_id in job_ids[: max(_MOST_UNSENT - self._unsent.qsize(), 0)]:
-            self._unsent.put(job_id)
+        self._unsent.put(job_ids)
 
     def _send_for_ever(self) -> None:
         while True:
-            job_id = self._unsent.get()
-            try:
-                self._celery.send_task(_TASK, [job_id], queue=kind_of(job_id).queue.value)
-            except OperationalError as error:
-                log.warning("the broker is out of reach, so only sweeps find jobs: %s", error)
-                time.sleep(_BROKER_PAUSE_SECONDS)
-            if self._unsent.qsize() > 2:
+            job_ids = [*self._unsent.get()]
+            while not self._unsent.empty():
+                job_ids += self._unsent.get()
+            for job_id in _first_of_each_queue(job_ids):
+                try:
+                    self._celery.send_task(_TASK, [job_id], queue=kind_of(job_id).queue.value)
+                except OperationalError as error:
+                    log.warning("the broker is out of reach, so only sweeps find jobs: %s", error)
+                    time.sleep(_BROKER_PAUSE_SECONDS)
+                    break
+            if len(job_ids) > _MOST_AT_ONCE:
                 time.sleep(_BURST_PAUSE_SECONDS)
+
+
+def _first_of_each_queue(job_ids: Sequence[str]) -> Iterator[str]:
+    for name in Queue:
+        yield from islice((id_ for id_ in job_ids if kind_of(id_).queue is name), _MOST_AT_ONCE)
 
 
 @contextmanager

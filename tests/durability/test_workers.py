@@ -37,6 +37,21 @@ def test_a_message_over_redis_wakes_a_worker_in_another_process(fleet):
         assert len(issue.bot_comments) == 3
 
 
+def test_a_burst_is_worked_off_on_a_few_wake_ups(fleet):
+    with redis_server() as redis:
+        web = fleet.start("web", broker_url=redis.url)
+        fleet.start(prepare=without_the_sweep, broker_url=redis.url)
+        fleet.github.webhook_url = f"{web.url}/webhook"
+        maintainer = fleet.repository().person("maintainer", "write")
+        fleet.github.webhooks.hold()
+        issues = [maintainer.opens_issue(f"Question {number}", "") for number in range(40)]
+        maintainer.comments(issues[-1], "/drafthand help")
+        fleet.github.webhooks.release()
+        fleet.settle()
+
+        assert len(issues[-1].bot_comments) == 1
+
+
 def test_a_stopped_worker_hands_its_run_back_and_another_resumes_it(fleet):
     first, repo = fleet.start(lease_seconds=3600), fleet.repository()
     fleet.model.will(FIX, after(NEVER, DONE))
