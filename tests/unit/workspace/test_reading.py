@@ -192,3 +192,14 @@ def test_only_ancestors_that_touch_readable_paths_are_shown(past):
         with pytest.raises(RefusalError) as caught:
             workspace.history(commit=name)
         assert caught.value.reason_code == "bad_history"
+
+
+def test_text_that_is_unpacked_ahead_serves_a_later_tree_and_goes_on_closing(tmp_path):
+    files = {f"src/{number}.py": f"value = {number}\n" for number in range(200)}
+    workspace = open_workspace(tmp_path, files | {"private/a": "value = 77\n"}, PRIVATE)
+    workspace.prepare_search()
+    workspace.reset_to(workspace.mirror.with_files(workspace.tree, {"src/1.py": b"value = 77\n"}))
+    assert [match.path for match in workspace.search("= 77").matches] == ["src/1.py", "src/77.py"]
+    workspace.prepare_search()
+    workspace.close()
+    assert list((tmp_path / "workspace").iterdir()) == []

@@ -69,6 +69,7 @@ async def _converse(
 ) -> Halt | None:
     requester = Requester(context, model, conversation)
     context.journal.progress(RunState.WORKING, "Asking the model")
+    context.workspace.prepare_search()
     while not context.state.finished:
         last = conversation.messages[-1]
         if calls := conversation.open_calls():

@@ -4,7 +4,8 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing
+from concurrent.futures import CancelledError
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -13,6 +14,7 @@ from pathlib import Path
 from workers.attempt.workspace.content import for_display, is_portable
 from workers.attempt.workspace.corpus import Corpus, Hit
 from workers.attempt.workspace.errors import RefusalError
+from workers.attempt.workspace.git import GitError
 from workers.attempt.workspace.limits import MAX_FILE_BYTES
 from workers.attempt.workspace.mirror import Mirror
 from workers.attempt.workspace.rules import Patterns
@@ -55,15 +57,14 @@ class Searcher:
         self._corpus: Corpus | None = None
         self._whole: tuple[str, _Scope] = ("", {})
         self._lock = threading.Lock()
+        self._closed = threading.Event()
 
     def search(self, view: View, query: str, glob: str | None, regex: bool) -> Found:
         query = query.strip("\r\n")
         if not 0 < len(query) <= _LONGEST_QUERY or "\n" in query or not is_portable(query):
             raise _bad_query(f"A query is one line of 1 to {_LONGEST_QUERY:,} characters.")
         with self._lock:
-            if self._corpus is None:
-                self._corpus = Corpus(self._scratch)
-            corpus = self._corpus
+            corpus = self._open_corpus()
             scope = self._scope(corpus, view, glob)
             if not regex:
                 return _collect(partial(corpus.find_text, scope, query), scope)
@@ -73,10 +74,33 @@ class Searcher:
                 part.extend((blob, corpus.text_of(blob)) for blob in scope)
                 return _collect(partial(part.find_pattern, self._mirror.git, query), scope)
 
+    def prepare(self, view: View) -> None:
+        """Unpack in the background what a first search would otherwise wait for."""
+
+        def unpack() -> None:
+            # Whatever went wrong is met again, and reported, by the search that needs the text.
+            with suppress(CancelledError, GitError, OSError), self._lock:
+                if not self._closed.is_set():
+                    self._scope(self._open_corpus(), view, None)
+
+        threading.Thread(target=unpack, name="corpus", daemon=True).start()
+
     def close(self) -> None:
-        corpus, self._corpus, self._whole = self._corpus, None, ("", {})
+        self._closed.set()
+        with self._lock:
+            corpus, self._corpus, self._whole = self._corpus, None, ("", {})
         if corpus:
             corpus.close()
+
+    def _open_corpus(self) -> Corpus:
+        self._corpus = self._corpus or Corpus(self._scratch)
+        return self._corpus
+
+    def _read(self, blobs: list[str]) -> Iterator[tuple[str, bytes]]:
+        for pair in zip(blobs, self._mirror.read_blobs(blobs), strict=True):
+            if self._closed.is_set():
+                raise CancelledError
+            yield pair
 
     def _scope(self, corpus: Corpus, view: View, glob: str | None) -> _Scope:
         if not glob and self._whole[0] == view.tree:
@@ -87,7 +111,7 @@ class Searcher:
             if entry.is_file and entry.size <= MAX_FILE_BYTES:
                 scope[entry.blob].append(path)
         missing = [blob for blob in scope if blob not in corpus]
-        corpus.extend(zip(missing, self._mirror.read_blobs(missing), strict=True))
+        corpus.extend(self._read(missing))
         if not glob:
             self._whole = (view.tree, scope)
         return scope

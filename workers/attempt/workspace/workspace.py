@@ -87,6 +87,9 @@ class Workspace:
     def search(self, query: str, glob: str | None = None, regex: bool = False) -> Found:
         return self._searcher.search(self._view, query, glob, regex)
 
+    def prepare_search(self) -> None:
+        self._searcher.prepare(self._view)
+
     def history(
         self, path: str | None = None, line: int | None = None, commit: str | None = None
     ) -> str:
