@@ -92,6 +92,16 @@ def test_a_repository_with_failing_tests_is_ready_and_needs_no_model(drafthand, 
 
 
 @pytest.mark.parametrize(
+    ("checks", "doubt"),
+    [("{lint: 'true'}", "No test check was found"), ("{test: 'false'}", "No test passes")],
+)
+def test_a_repository_in_which_no_test_passes_is_ready_with_a_doubt(drafthand, repo, checks, doubt):
+    commit(repo, {".github/drafthand.yml": f"setup: []\nchecks: {checks}\n"})
+    ended = drafthand("doctor", "--repo", repo)
+    assert (ended.code, doubt in ended.out) == (0, True)
+
+
+@pytest.mark.parametrize(
     ("files", "in_log"),
     [
         (shop.policy("setup: [python -m no_such_installer]"), "no_such_installer"),

@@ -104,7 +104,18 @@ def _show(readiness: Readiness) -> None:
             show(f"  Failing on HEAD: {listed(list(result.failures))}")
     for check in readiness.left_out:
         show(f"Left out: {check}", dim=True)
+    if readiness.obstacle is None and (doubt := _doubt(readiness.results)):
+        show(doubt, fg="yellow")
     show("Not ready." if readiness.obstacle else "Ready.", bold=True)
+
+
+def _doubt(results: tuple[CheckResult, ...]) -> str | None:
+    tests = [result for result in results if result.check.kind in (CheckKind.TEST, CheckKind.OTHER)]
+    if not tests:
+        return "No test check was found. If there are tests, add their command under `checks`."
+    if any(each.command.ok or Status.PASSED in (each.tests or {}).values() for each in tests):
+        return None
+    return "No test passes. If they pass elsewhere, they may lack `setup`, `env` or `services`."
 
 
 def _outcome(result: CheckResult, row: dict[str, Any]) -> str:
