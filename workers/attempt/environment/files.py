@@ -4,6 +4,7 @@ import configparser
 import posixpath
 import re
 import tomllib
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -76,6 +77,10 @@ class Files:
         return frozenset(filter(self.workspace.rules.checked_out, self._entries))
 
     @cached_property
+    def _sorted_paths(self) -> list[str]:
+        return sorted(self.paths)
+
+    @cached_property
     def folders(self) -> frozenset[str]:
         found = {"."}
         for path in self.paths:
@@ -95,14 +100,20 @@ class Files:
         return path in self.paths or path in self.folders
 
     def under(self, folder: str) -> list[str]:
-        return sorted(path for path in self.paths if is_within(path, folder))
+        if folder == ".":
+            return self._sorted_paths.copy()
+        # `0` is the character after `/`.
+        start, end = (bisect_left(self._sorted_paths, folder + after) for after in "/0")
+        return [folder] * (folder in self.paths) + self._sorted_paths[start:end]
 
     def folders_with(self, *names: str) -> list[str]:
         """Folders that hold a file of such a name, outermost first, less examples and the like."""
         found = {
             posixpath.dirname(path) or "."
             for path in self.paths
-            if posixpath.basename(path) in names and not _ASIDE.search(path)
+            if path.endswith(names)
+            and posixpath.basename(path) in names
+            and not _ASIDE.search(path)
         }
         return sorted(found, key=lambda folder: (folder != ".", folder.count("/"), folder))
 
