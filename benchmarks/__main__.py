@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import commands, footprint, intake, large_log, latency, peers
+from benchmarks import commands, footprint, intake, large_log, latency, peers, story
 from benchmarks.plot import Pair, draw
 
 _AGENT = "mini-swe-agent"
@@ -25,7 +25,11 @@ def main() -> None:
         for _ in range(_INTAKE_ROUNDS)
     ]
     ours |= {name: max(each[name] for each in rounds) for name in rounds[0]}
-    rest = {"commands": commands.measure(options.repo), "logs": large_log.measure()}
+    rest = {
+        "commands": commands.measure(options.repo),
+        "logs": large_log.measure(),
+        "story": story.measure(),
+    }
     print(json.dumps({"service": ours, _AGENT: agent, **rest}, indent=1))
     if options.peers:
         pairs = _pair_up(ours, agent)

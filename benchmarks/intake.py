@@ -12,6 +12,7 @@ from benchmarks.footprint import peak_megabytes
 from bot.demo.github.server import StandInGitHub
 from bot.demo.github.webhooks import Delivery
 from bot.demo.process import BotProcess
+from tests.support.servers import redis_server
 from workers.domain.errors import UserError
 from workers.store.overview import read_status
 
@@ -49,6 +50,12 @@ def write_payload(file: Path) -> Path:
 
 
 def measure() -> dict[str, float]:
+    with redis_server() as redis:
+        with_redis = _measure({"DRAFTHAND_BROKER_URL": redis.url})["stored_per_second"]
+    return _measure({}) | {"with_redis_per_second": with_redis}
+
+
+def _measure(broker: dict[str, str]) -> dict[str, float]:
     if shutil.which("wrk") is None:
         raise UserError("This benchmark needs wrk. Install it, such as with `apt-get install wrk`.")
     with tempfile.TemporaryDirectory() as folder:
@@ -57,7 +64,7 @@ def measure() -> dict[str, float]:
         script.write_text(_REQUESTS)
         signature = "sha256=" + hmac.digest(SECRET.encode(), payload.read_bytes(), "sha256").hex()
         settings = {"DRAFTHAND_HOME": folder, "DRAFTHAND_WEBHOOK_SECRET": SECRET}
-        with BotProcess(settings, "web") as bot:
+        with BotProcess(settings | broker, "web") as bot:
             reports = [
                 subprocess.check_output(
                     [
