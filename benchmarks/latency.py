@@ -23,6 +23,7 @@ from workers.settings import Settings
 
 RUNS = 5
 TURNS = 9
+_A_REAL_REPLY_SECONDS = 1
 
 
 def measure() -> dict[str, float]:
@@ -35,6 +36,8 @@ def measure() -> dict[str, float]:
             repo = stage.github.create_repository(f"acme/{name}", files)
             first, turn = _best(model, files, _labeller(repo))
             results |= {f"webhook_{name}_s": first, f"turn_{name}_ms": turn * 1000}
+        _, turn = _best(model, large, _labeller(repo), _A_REAL_REPLY_SECONDS)
+        results["turn_large_after_a_wait_ms"] = turn * 1000
         results["stop_s"] = _stop_seconds(model, stage.github.create_repository("acme/stop", small))
         for name, files in (("small", small), ("large", large)):
             folder = commit_locally(Path(home, name), files)
@@ -43,13 +46,18 @@ def measure() -> dict[str, float]:
 
 
 def _best(
-    model: ScriptedModel, files: dict[str, str], start_run: Callable[[], float]
+    model: ScriptedModel,
+    files: dict[str, str],
+    start_run: Callable[[], float],
+    first_reply_seconds: float = 0,
 ) -> tuple[float, float]:
     """Seconds from the start to the first request, and between requests."""
     script, arrivals = look_around(files, TURNS), list[float]()
 
     def timed(request: ModelRequest) -> Step:
         arrivals.append(time.perf_counter())
+        if len(arrivals) == 1:
+            time.sleep(first_reply_seconds)
         return script(request)
 
     model.always(timed)
@@ -60,7 +68,7 @@ def _best(
         if len(arrivals) != TURNS + 1:
             raise RuntimeError(f"The run made {len(arrivals)} requests, not {TURNS + 1}.")
         firsts.append(arrivals[0] - started)
-        turns.append((arrivals[-1] - arrivals[0]) / TURNS)
+        turns.append((arrivals[-1] - arrivals[0] - first_reply_seconds) / TURNS)
     return min(firsts[1:]), min(turns[1:])
 
 
