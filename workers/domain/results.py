@@ -54,3 +54,5 @@ class CheckResult:
     failures: Mapping[str, str] = field(default_factory=dict)
     # Why the command could not start at all, such as a missing runner. Never a red test.
     unavailable: str | None = None
+    # The end of the output of each step that failed to prepare for the tests, by its name.
+    failed_steps: Mapping[str, str] = field(default_factory=dict)

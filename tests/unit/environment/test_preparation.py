@@ -99,4 +99,12 @@ class Shop(unittest.TestCase):
     assert project.check().tests == {"test_a.Shop.test_ready": Status.PASSED}
     ran = project.run("python", "-c", "exit(1)", keep_changes=True)
     assert ran.tree == project.tree()
-    assert "`psql absent` failed before the tests" in ran.result.output
+    assert "`psql absent`, before the tests, failed" in ran.result.output
+
+
+def test_no_step_replaces_a_file_of_the_patch_or_adds_one_to_it(prepare):
+    redis = "    services: {cache: {image: redis}}\n"
+    steps = workflow("cp .env.example local.py", "python seed.py", "python -m unittest", job=redis)
+    project = prepare(FILES | steps | {"seed.py": "open('seeded.json', 'w')"})
+    own = {"local.py": "MINE = 1\n"}
+    assert project.run("true", changes=own, keep_changes=True).tree == project.tree(own)

@@ -181,6 +181,11 @@ class TestLint:
         assert proved.verdict == verdict
         assert proved.handoff.known_risks[0].endswith("(lint): new.py: T201 print found")
 
+    def test_code_that_cannot_work_is_no_custom(self, tmp_path):
+        linter = LINTER.replace("T201 print found", "F821 Undefined name")
+        project = self.project.having({"calc.py": "print(1)\n" * 10, "tools/lint.py": linter})
+        assert prove(tmp_path, project, {"new.py": "print(2)\n"}).verdict == "failing"
+
     def test_old_errors_do_not_hide_a_new_one(self, tmp_path):
         proved = prove(tmp_path, self.project, {"calc.py": "print(1)\nprint(3)\n"})
         assert (proved.verdict, proved.check.broken) == (

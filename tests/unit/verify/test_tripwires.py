@@ -79,6 +79,18 @@ def test_a_test_that_failed_before_the_fault_came_is_no_part_of_it(tmp_path, sou
     assert prove(tmp_path, project, patch).verdict == verdict
 
 
+def test_a_test_that_came_with_the_fault_is_part_of_it(tmp_path):
+    three = method("test_three", "self.assertEqual(calc.add(1, 2, 3), 6)")
+    added = "def add(a, b, c=0):\n    return a - b - c\n"
+    project = RED.having({"calc.py": FIXED, "test_calc.py": suite(TEST_ADD)})
+    project = project.then({"calc.py": added, "test_calc.py": suite(TEST_ADD, three)})
+    proved = prove(tmp_path, project, {"calc.py": added.replace("a - b", "a + b")})
+    assert (proved.verdict, proved.check.unmended) == (
+        "no_regression",
+        ("test_calc.Calc.test_three",),
+    )
+
+
 def test_a_failing_test_of_other_code_does_not_count_against_a_fix(tmp_path):
     assert prove(tmp_path, TWO_SUMS, {"calc.py": FIXED}).verdict == "proven"
 
@@ -111,6 +123,7 @@ IN_A_BODY = {
     "line.go": "func F(a interface{}) int { > return OLD }\n",
     "method.go": "func (c *C) F(\n\ta int,\n) int { >\n\tif a {\n\t\treturn OLD\n\t}\n}\n",
     "where.rs": "pub fn f<T>(a: T)\nwhere\n    T: A,\n{ >\n    OLD\n}\n",
+    "trait.rs": "trait T {\n    fn e();\n}\nimpl A {\n    fn f() { >\n        OLD\n    }\n}\n",
     "member.rs": "impl A {\n    fn e() {}\n    pub(crate) fn f() { >\n        OLD\n    }\n}\n",
 }
 

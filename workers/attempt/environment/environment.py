@@ -97,13 +97,15 @@ class Environment:
         request = Request(parse_line(check.command, check.folder), tests, True, tuple(only))
         with span("check", {"drafthand.check": check.name, "drafthand.tree": tree}) as note:
             async with self._bench(tree) as bench:
-                result, report = await self._execution(request, bench, self._check_seconds).run()
+                execution = self._execution(request, bench, self._check_seconds)
+                result, report = await execution.run()
+                failed_steps = execution.failed_steps()
             note({"process.exit.code": result.exit_code})
         if report is None:
-            return CheckResult(check, result, None)
+            return CheckResult(check, result, None, failed_steps=failed_steps)
         by_test = report.tests if tests else None
         return CheckResult(
-            check, result, by_test, report.files, report.failures, report.unavailable
+            check, result, by_test, report.files, report.failures, report.unavailable, failed_steps
         )
 
     async def run_command(
@@ -129,7 +131,7 @@ class Environment:
 
             execution = self._execution(request, bench, timeout_seconds)
             if keep_changes:
-                steps = [step for step in execution.preparation if not step.may_rewrite_files]
+                steps = [step for step in execution.preparation if not step.may_write_files]
                 execution = replace(execution, preparation=steps)
             result, report = await execution.run(once_built=show_scratch)
             if built is not None:
@@ -183,6 +185,8 @@ class Environment:
         plan, places = self.plan, self._serving(request.command)
         projects = [(plan.projects[at], _home(self._host, plan.projects[at])) for at in places]
         steps = plan.steps_before(request.command, places) if request.tests else []
+        # The patch may have added the very file that a step would make.
+        steps = [step for step in steps if not (step.copies and bench.files.exists(step.copies[1]))]
         opaque = not plan.survey.tools_in([request.command])
         return Execution(request, bench, projects, plan.services, steps, seconds, opaque)
 

@@ -1,7 +1,6 @@
 """Takes one command from a fresh checkout to its result."""
 
 import re
-import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +20,7 @@ _NOT_FOUND = 127
 _NOT_STARTED = (125, 126, _NOT_FOUND)
 _TAIL_CHARACTERS = 20_000
 _SHOWN_CHARACTERS = 8_000_000
-_FAILED_STEPS = "failed-steps"
+_STEP_LOG = "step-"
 _STEP_LOG_BYTES = 2000
 _SANDBOX_NOTE = re.compile(r"\[drafthand: .*\]\n?\Z")
 _USES_GIT = re.compile(r"(?<![\w./-])git ")
@@ -62,11 +61,36 @@ class Execution:
         if found and found.output is not None:
             notes = "".join(_SANDBOX_NOTE.findall(result.output[-_TAIL_CHARACTERS:]))
             result = replace(result, output=found.output[-_SHOWN_CHARACTERS:] + notes)
-        if not result.ok and (failed := read_inside(self.bench.out, _FAILED_STEPS)):
-            result = replace(result, output=failed.decode(errors="replace") + result.output)
+        if not result.ok:
+            logs = (
+                f"{log}[drafthand: {name}, failed]\n" for name, log in self.failed_steps().items()
+            )
+            result = replace(result, output="".join(logs) + result.output)
         if result.exit_code in _NOT_STARTED and not (found and found.tests):
             return result, Report(unavailable=_not_started(self.request.command, result))
         return result, found
+
+    def failed_steps(self) -> dict[str, str]:
+        logs = {
+            step.name: read_inside(self.bench.out, f"{_STEP_LOG}{number}")
+            for number, step in enumerate(self.preparation)
+        }
+        return {
+            name: log[-_STEP_LOG_BYTES:].replace(b"\0", b"").decode(errors="replace")
+            for name, log in logs.items()
+            if log is not None
+        }
+
+    def _after_steps(self, command: Command, *, with_services: bool) -> Command:
+        """A step that fails leaves its log. It does not stop the tests, which may do without it."""
+        lines = [
+            f"({with_folder(join(ROOT, step.command.folder), step.command.line)}) "
+            f">{OUT}/{_STEP_LOG}{number} 2>&1 && rm {OUT}/{_STEP_LOG}{number}"
+            for number, step in enumerate(self.preparation)
+            if step.uses_services == with_services
+        ]
+        script = "\n".join([*lines, 'exec "$@"'])
+        return command.running("sh", "-c", script, "sh", *command.argv) if lines else command
 
     async def _equip(self) -> Kit:
         if _USES_GIT.search(self.request.command.line):
@@ -78,8 +102,8 @@ class Execution:
 
     async def _prepare_checkout(self, kit: Kit) -> None:
         """Apart from the command, so that what the steps write is not taken for its work."""
-        if steps := [step.command for step in self.preparation if not step.uses_services]:
-            await self.bench.run(_after(steps, Command(("true",))), kit)
+        if not all(step.uses_services for step in self.preparation):
+            await self.bench.run(self._after_steps(Command(("true",)), with_services=False), kit)
 
     async def _launch(self, kit: Kit) -> tuple[CommandResult, str]:
         """The result, and the whole output where a report may be in it."""
@@ -94,8 +118,7 @@ class Execution:
             wrapper = ("sh", "-c", _KEEP_OUTPUT, "sh", f"{OUT}/output")
             command = command.running(*wrapper, *command.argv)
         services = self.services if request.tests else ()
-        if steps := [step.command for step in self.preparation if step.uses_services]:
-            command = _after(steps, command)
+        command = self._after_steps(command, with_services=True)
         if "postgres" in services:
             kit += Kit(path=(str(find_server("postgres").parent),))
         seconds = self.timeout_seconds
@@ -118,19 +141,6 @@ class Execution:
         written = (path for path in bench.created() if path.endswith(".xml"))
         documents = (read_inside(bench.checkout, path) or b"" for path in written)
         return read_junit(documents) or read_tap(output)
-
-
-def _after(steps: Sequence[Command], command: Command) -> Command:
-    """A step that fails does not stop the command, as most tests may do without it."""
-    lines = []
-    for step in steps:
-        line = with_folder(join(ROOT, step.folder), step.line)
-        note = shlex.quote(f"[drafthand: `{shlex.join(step.argv)}` failed before the tests]")
-        lines.append(
-            f"({line}) >{OUT}/step 2>&1 || "
-            f"{{ tail -c {_STEP_LOG_BYTES} {OUT}/step; echo {note}; }} >>{OUT}/{_FAILED_STEPS}"
-        )
-    return command.running("sh", "-c", "\n".join([*lines, 'exec "$@"']), "sh", *command.argv)
 
 
 def _not_started(command: Command, result: CommandResult) -> str:

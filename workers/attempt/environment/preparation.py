@@ -5,6 +5,7 @@ step that is kept is paid for in every run.
 """
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -38,11 +39,14 @@ class Step:
     command: Command
     # Servers start empty for each command, so such a step must share the tests' sandbox.
     uses_services: bool = False
+    # Such as compiled messages, a seed's report or an SQLite database.
+    may_write_files: bool = False
+    # From the repository's root: the file that it copies, and the new name.
+    copies: tuple[str, str] | None = None
 
     @property
-    def may_rewrite_files(self) -> bool:
-        """Such as compiled messages or an SQLite database, if the repository holds them."""
-        return not self.uses_services and self.kind != "copy"
+    def name(self) -> str:
+        return f"`{shlex.join(self.command.argv)}`, before the tests"
 
 
 def preparing_steps(
@@ -53,12 +57,13 @@ def preparing_steps(
             continue
         command = replace(command, env=portable(command.env))
         if copy := _copy(files, command):
-            yield Step("copy", copy)
+            yield copy
         elif command.program in _CLIENTS:
             if "postgres" in services:
                 yield Step("client", _on_own_server(command), uses_services=True)
         elif kind := _kind_of(command, services):
-            yield Step(kind, command, bool(services) and kind != "asset")
+            writes_to_server = kind == "migration" and "postgres" in services
+            yield Step(kind, command, bool(services) and kind != "asset", not writes_to_server)
 
 
 def _kind_of(command: Command, services: Sequence[str]) -> str | None:
@@ -70,7 +75,7 @@ def _kind_of(command: Command, services: Sequence[str]) -> str | None:
     return next((kind for kind, pattern in _KINDS.items() if pattern.search(line)), None)
 
 
-def _copy(files: Files, command: Command) -> Command | None:
+def _copy(files: Files, command: Command) -> Step | None:
     """Such as `cp .env.example .env`. One that replaced a file of the tree could hide a patch."""
     _, names = split_operands(command.argv[1:], "-[tS]")
     if command.program not in ("cp", "mv") or len(names) != 2:
@@ -79,7 +84,7 @@ def _copy(files: Files, command: Command) -> Command | None:
     is_inside = join(target, "..") in files.folders
     if source not in files.paths or files.exists(target) or not is_inside or "~" in target:
         return None
-    return Command(("cp", *names), command.folder)
+    return Step("copy", Command(("cp", *names), command.folder), copies=(source, target))
 
 
 def _on_own_server(client: Command) -> Command:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from workers.attempt.verify.definitions import PatchedTests, family
-from workers.attempt.verify.diagnostics import is_about_layout, rule_of
+from workers.attempt.verify.diagnostics import is_about_layout, is_mistake, rule_of
 from workers.attempt.verify.statuses import RED, lacks_dependency, tally
 from workers.attempt.verify.table import Side, Table
 from workers.domain.proof import Comparison
@@ -49,7 +49,9 @@ class _Comparer:
 
     def read(self) -> Reading:
         stopped = self._stopped()
-        broken = dict.fromkeys([*self._newly_failing(), *self._cut_off(stopped)])
+        broken = dict.fromkeys(
+            [*self._newly_failing(), *self._cut_off(stopped), *self._broken_steps()]
+        )
         overruled = dict.fromkeys(self._overruled())
         removed = [test for test in stopped if test not in broken and test not in overruled]
         red_sides = {
@@ -103,12 +105,16 @@ class _Comparer:
             return set()
         breaches = Counter(rule_of(test) for test, status in self._before.items() if status in RED)
         new = (test for test in self._failing if self._before.get(test) is Status.PASSED)
-        return {test for test in new if breaches[rule_of(test)] >= _OFTEN}
+        return {test for test in new if breaches[rule_of(test)] >= _OFTEN and not is_mistake(test)}
 
     def _newly_failing(self) -> list[str]:
         if self._final.timed_out:
             return [] if self._base.timed_out else [self._whole]
         return [test for test in self._failing if self._is_blamed(test)]
+
+    def _broken_steps(self) -> list[str]:
+        before, after = self._base.result.failed_steps, self._final.result.failed_steps
+        return [step for step in after if step not in before]
 
     def _is_blamed(self, test: str) -> bool:
         before = self._before.get(test)

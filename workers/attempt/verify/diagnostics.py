@@ -15,6 +15,7 @@ _NOT_A_FINDING = re.compile(r"\s*\d*\s*[|+-] |.*\b(?:note|warning)\b[: ] |[>$] |
 _LAYOUT = re.compile(r"reformat|Diff in|incorrectly sorted|un-sorted|\[warn\]|^\S+$", re.IGNORECASE)
 _RULE_CODE = re.compile(r"\b[A-Z]{1,5}\d{3,4}\b")
 _PARTICULARS = re.compile(r""" \(#\d+\)$|'[^']*'|"[^"]*"|`[^`]*`|\d+""")
+_MISTAKE = re.compile(r"(?i:undefined|not defined|syntax)|\b(?:E9\d\d|F[5-7]\d\d|F82\d|E\d{4})\b")
 _CRASH = "Traceback (most recent call last):"
 _LONGEST_LINE = 500
 
@@ -22,6 +23,11 @@ _LONGEST_LINE = 500
 def is_about_layout(finding: str) -> bool:
     """Whether it is a formatter's, which may give no more than the file's name."""
     return bool(_LAYOUT.search(finding))
+
+
+def is_mistake(finding: str) -> bool:
+    """Whether it tells of code that cannot work, which is nobody's custom."""
+    return bool(_MISTAKE.search(finding.partition(": ")[2]))
 
 
 def rule_of(finding: str) -> str:

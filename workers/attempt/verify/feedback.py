@@ -17,11 +17,12 @@ def failure_report(comparison: Comparison, final: CheckResult) -> str:
     tests = dict.fromkeys((*comparison.broken, *comparison.still_failing))
     if not tests and not comparison.ran_no_test:
         return ""
-    reported = [test for test in tests if test in final.failures][:_REPORTED_TESTS]
+    failures = {**final.failures, **final.failed_steps}
+    reported = [test for test in tests if test in failures][:_REPORTED_TESTS]
     if not reported:
         return final.command.output[-_REPORT_CHARACTERS:]
     share = _REPORT_CHARACTERS // len(reported)
-    return "\n\n".join(f"{test}\n{final.failures[test][-share:]}" for test in reported)
+    return "\n\n".join(f"{test}\n{failures[test][-share:]}" for test in reported)
 
 
 def explain_to_model(proof: Proof) -> str | None:

@@ -3,11 +3,11 @@
 import ast
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from workers.attempt.environment.roles import Role
+from workers.attempt.environment.roles import Role, role_of
 from workers.attempt.verify.edits import Edit, read_text, write_texts
 from workers.attempt.verify.regions import parse_python, with_judge_of
 from workers.attempt.verify.silencers import without_new_silencers
@@ -21,6 +21,7 @@ _SCRIPT_IN_COMMAND = re.compile(
     r"""(?:^|[\s"'@;&])(?:(?:(?:ba)?sh|python[\d.]*|node|include)\s+(?:-[^m\s]\S*\s+)*|(?=\./))"""
     r"""([\w./-]+)"""
 )
+_JUDGING_ROLES = (Role.TEST, Role.JUDGE_CONFIG)
 _READ_BY_LINTERS = (".gitignore", ".ignore", ".editorconfig")
 _NAMED_AS_TESTS = re.compile(r"test|check|spec")
 _RUNNER_MODULES = frozenset({"pytest", "_pytest", "unittest", "sitecustomize", "usercustomize"})
@@ -47,6 +48,8 @@ class Court:
     # The files in which its runner found tests.
     test_files: Collection[str]
     per_test: bool
+    # The files that a step before the tests copies, with their new names.
+    copies: Mapping[str, str]
 
     @property
     def runs_code(self) -> bool:
@@ -113,6 +116,8 @@ def _as_judge_file(edit: Edit, court: Court, scripts: Collection[str]) -> JudgeC
     verb = "adds" if edit.before is None else "deletes" if edit.after is None else "changes"
     if edit.role is Role.JUDGE_CONFIG or _is_dropped_settings(edit):
         return JudgeChange(edit.path, f"{verb} the check configuration")
+    if edit.path in court.copies and role_of(court.copies[edit.path]) in _JUDGING_ROLES:
+        return JudgeChange(edit.path, f"{verb} what the tests are given in")
     if edit.name in _READ_BY_LINTERS and court.check.kind is not CheckKind.TEST:
         return JudgeChange(edit.path, f"{verb} what linters read in", additive=True)
     if court.runs_code and _is_test_file(edit, court):

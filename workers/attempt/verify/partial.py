@@ -1,13 +1,14 @@
 """Which of the base's failing tests a patch should have mended too, as they share its fault."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from workers.attempt.environment.roles import Role
-from workers.attempt.verify.edits import Edit
+from workers.attempt.verify.definitions import Definitions
+from workers.attempt.verify.edits import Edit, read_text
 from workers.attempt.verify.runs import Run, Runner
-from workers.attempt.verify.tripwires import has_tripped, tripwire_tree
+from workers.attempt.verify.tripwires import tripped, tripwire_tree
 from workers.attempt.workspace.history import before_last_change
 from workers.attempt.workspace.workspace import Workspace
 from workers.domain.results import CheckResult, Status
@@ -29,33 +30,50 @@ class Remainder:
     async def unmended(
         self, before: Sequence[CheckResult], after: Sequence[CheckResult]
     ) -> tuple[str, ...]:
-        tree = tripwire_tree(self.workspace.mirror, self.final.tree, self.edits)
-        has_wires = tree != self.final.tree
-        if has_wires:
-            wired = await self.runner.result(replace(self.final, tree=tree))
-            reaching = {test for test in self.failing if has_tripped(test, wired)}
-        else:
-            reaching = {test for test in self.failing if _fails_differently(test, before, after)}
-        earlier = await self._before_the_fault() if reaching or not has_wires else {}
-        return tuple(
+        suspects = await self._tripping_a_wire()
+        if suspects == set():
+            return ()
+        commit, earlier = await self._before_the_fault()
+        if suspects is None:
+            suspects = {
+                test
+                for test in self.failing
+                if earlier.get(test) is Status.PASSED or _fails_differently(test, before, after)
+            }
+        older = {
             test
-            for test in self.failing
-            if earlier.get(test) is not Status.FAILED
-            and (test in reaching or earlier.get(test) is Status.PASSED)
-        )
+            for test in suspects
+            if earlier.get(test) is Status.FAILED and self._was_the_same(test, commit, after[0])
+        }
+        return tuple(test for test in self.failing if test in suspects and test not in older)
 
-    async def _before_the_fault(self) -> dict[str, Status]:
-        """The results with the patched source's last change undone, if that brought the fault."""
-        workspace = self.workspace
+    async def _tripping_a_wire(self) -> set[str] | None:
+        tree = tripwire_tree(self.workspace.mirror, self.final.tree, self.edits)
+        if tree == self.final.tree:
+            return None
+        wired = await self.runner.result(replace(self.final, tree=tree))
+        return tripped(self.failing, wired, self.edits)
+
+    async def _before_the_fault(self) -> tuple[str, Mapping[str, Status]]:
+        """The commit before the patched source's last change, if that change brought the fault,
+        and the results with that source as it was there.
+        """
+        mirror, base = self.workspace.mirror, self.workspace.base
         paths = [edit.path for edit in self.edits if edit.role is Role.SOURCE]
-        if not (self.mended and paths):
-            return {}
-        if not (commit := before_last_change(workspace.mirror, workspace.base, paths)):
-            return {}
-        tree = workspace.mirror.overlay(self.final.tree, commit, paths)
-        # A patch that only undoes the change has had this run already.
-        tests = dict((await self.runner.result(replace(self.final, tree=tree))).tests or {})
-        return tests if all(tests.get(test) is Status.PASSED for test in self.mended) else {}
+        if self.mended and paths and (commit := before_last_change(mirror, base, paths)):
+            # A patch that only undoes the change has had this run already.
+            tree = mirror.overlay(self.final.tree, commit, paths)
+            tests = (await self.runner.result(replace(self.final, tree=tree))).tests or {}
+            if all(tests.get(test) is Status.PASSED for test in self.mended):
+                return commit, tests
+        return base, {}
+
+    def _was_the_same(self, test: str, commit: str, result: CheckResult) -> bool:
+        """A test that came with the change fails without it, for want of what it adds."""
+        if (path := result.files.get(test)) is None:
+            return False
+        old, new = (read_text(self.workspace.mirror, at, path) for at in (commit, self.final.tree))
+        return old == new or Definitions([old]).of(test) == Definitions([new]).of(test) != []
 
 
 def _fails_differently(

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from workers.attempt.verify.comparison import Reading, compare
 from workers.attempt.verify.decoys import decoy_trees
@@ -91,7 +92,10 @@ class Trial:
     def _split(self) -> Split:
         final = self._plan[Side.FINAL]
         test_files = set(self._files().values())
-        court = Court(self._plan[Side.BASE].check, test_files, is_per_test(self._runs))
+        base = self._plan[Side.BASE]
+        steps = chain.from_iterable(base.environment.plan.preparation.values())
+        copies = dict(step.copies for step in steps if step.copies)
+        court = Court(base.check, test_files, is_per_test(self._runs), copies)
         return split_patch(self._subject.workspace, final.tree, self._subject.edits, court)
 
     async def _without_fix(self, split: Split) -> Run:

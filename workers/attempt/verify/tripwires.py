@@ -29,10 +29,14 @@ def tripwire_tree(mirror: Mirror, tree: str, edits: Sequence[Edit]) -> str:
     return write_texts(mirror, tree, {path: text for path, text in wired.items() if text})
 
 
-def has_tripped(failing_test: str, wired: CheckResult) -> bool:
-    """A test that no longer gets to fail was stopped by a wire too."""
-    still_fails = (wired.tests or {}).get(failing_test) is Status.FAILED
-    return not still_fails or _MARK in wired.failures.get(failing_test, "")
+def tripped(failing: Sequence[str], wired: CheckResult, edits: Sequence[Edit]) -> set[str] | None:
+    """The failing tests that reached a wire. None if the run does not tell."""
+    stopped = {test for test in failing if (wired.tests or {}).get(test) is not Status.FAILED}
+    only_prints = any(PurePosixPath(edit.path).suffix in _PRINTING_WIRES for edit in edits)
+    if only_prints and stopped:
+        # The wired tree did not compile, or printed too much.
+        return None
+    return stopped | {test for test in failing if _MARK in wired.failures.get(test, "")}
 
 
 def with_tripwires(edit: Edit) -> str | None:
@@ -113,8 +117,9 @@ def _body_starts(lines: list[str], changed: set[int]) -> Iterator[int]:
             continue
         if opening is None and _BODY.search(line):
             opening = number
+        has_no_body = opening is None and line.rstrip().endswith((";", "{}"))
         is_one_line = opening == number and line.rstrip().endswith("}")
-        if is_one_line or line.startswith(closing):
+        if has_no_body or is_one_line or line.startswith(closing):
             if opening is not None and not changed.isdisjoint(range(header, number + 1)):
                 yield opening
             header = opening = None

@@ -148,6 +148,7 @@ class RustProject:
         packages = items(parse_json(read_inside(bench.out, "metadata.json")).get("packages"))
         own = [table(each) for each in packages if self._is_own(table(each))]
         if len(own) == len(packages):
+            remove_tree(bench.out / "target")
             return
         for command in self._builds():
             await bench.run(command, kit)
