@@ -1,6 +1,8 @@
 """Mends a failing check with the repository's own fixers, at no cost in tokens."""
 
+import re
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -10,6 +12,8 @@ from workers.attempt.diagnose.logs.reader import read_log
 from workers.attempt.environment.environment import Environment
 from workers.attempt.environment.plan import Entry
 from workers.attempt.rig import Rig
+from workers.attempt.verify.edits import read_edits
+from workers.attempt.workspace.mirror import Mirror
 from workers.attempt.workspace.rules import matches
 from workers.domain.journal import AuditEntry, Turn
 from workers.domain.proof import Verdict
@@ -18,6 +22,7 @@ from workers.domain.runs import RunState
 from workers.domain.verdict import decide_verdict
 
 _NOT_MENDED = (Verdict.FAILING, Verdict.UNVERIFIED)
+_WORD_OR_SIGN = re.compile(r"""\w+|[^\w\s"',;()\\]""")
 
 
 async def mend_with_fixers(context: Context, rig: Rig, failing: Sequence[CheckResult]) -> None:
@@ -33,7 +38,7 @@ async def tidy_patch(context: Context, rig: Rig) -> None:
     broken = [each.check for each in (await rig.prove()).comparisons if each.broken]
     if rig.plan.fixers and broken and all(check.kind is CheckKind.LINT for check in broken):
         changed = {change.path for change in context.workspace.changes()}
-        await _mend(context, rig, broken, changed, only_for_the_patch=True)
+        await _mend(context, rig, broken, changed, only_layout=True)
 
 
 async def _mend(
@@ -42,7 +47,7 @@ async def _mend(
     checks: Sequence[Check],
     files: set[str],
     *,
-    only_for_the_patch: bool = False,
+    only_layout: bool = False,
 ) -> bool:
     """Whether the fixers make the checks pass and break nothing. If not, they leave no trace."""
     workspace, start = context.workspace, context.workspace.tree
@@ -54,8 +59,13 @@ async def _mend(
     tree, used, base = start, [], workspace.base_tree
     for fixer in environment.plan.fixers:
         fixed = await run_fixer(fixer, tree)
+        if fixed == tree:
+            continue
         # One that the base does not satisfy would bury the patch in changes to other lines.
-        if fixed != tree and not (only_for_the_patch and await run_fixer(fixer, base) != base):
+        if not only_layout or (
+            _changes_only_layout(workspace.mirror, tree, fixed)
+            and await run_fixer(fixer, base) == base
+        ):
             tree = fixed
             used.append(shlex.join(_argv(fixer)))
     if tree == start or not await _all_pass(environment, checks, tree):
@@ -70,6 +80,15 @@ async def _mend(
         else:
             workspace.reset_to(start)
     return is_mended
+
+
+def _changes_only_layout(mirror: Mirror, old: str, new: str) -> bool:
+    """Removing an import that seems unused, for one, may be removing the fix."""
+    return all(
+        Counter(_WORD_OR_SIGN.findall(edit.before or ""))
+        == Counter(_WORD_OR_SIGN.findall(edit.after or ""))
+        for edit in read_edits(mirror, old, new)
+    )
 
 
 def _named_files(context: Context, failing: Sequence[CheckResult]) -> set[str]:

@@ -165,14 +165,14 @@ def test_a_fixer_mends_a_failure_that_the_thread_s_own_patch_caused(start):
     assert [change.path for change in attempt.changes] == ["src/greeting.txt"]
 
 
-TIDY = "sed -i s/hallo/hello/ src/greeting.txt src/answer.txt"
-UNTIDY = edit("src/greeting.txt", "helo", "hallo")
-NO_HALLO = {"check.sh": "! grep hallo src/greeting.txt\n", "src/answer.txt": "hallo\n"}
+TIDY = "sed -i s/,// src/greeting.txt src/answer.txt"
+UNTIDY = edit("src/greeting.txt", "helo", "hello,")
+NO_COMMA = {"check.sh": "! grep , src/greeting.txt\n", "src/answer.txt": "4,2\n"}
 
 
 def test_fixers_tidy_a_patch_that_breaks_only_a_lint_check(start):
-    unkept = "sed -i s/^/#/ src/greeting.txt"
-    thread = start(NO_HALLO, fixers=[unkept, TIDY])
+    unkept = "sed -i 's/^/  /' src/greeting.txt"
+    thread = start(NO_COMMA, fixers=[unkept, TIDY])
     attempt = thread.run(UNTIDY, finish("Done."))
     assert (verdict_of(attempt), attempt.usage.requests) == (Verdict.NO_REGRESSION, 2)
     assert attempt.patch.endswith("-helo\n+hello\n")
@@ -181,11 +181,12 @@ def test_fixers_tidy_a_patch_that_breaks_only_a_lint_check(start):
     assert f"Tidied by `{TIDY}`." in build_handoff(attempt).current_state
 
 
-def test_a_patch_that_the_fixers_cannot_tidy_goes_back_to_the_model_as_it_was(start):
-    thread = start(NO_HALLO, fixers=["sed -i s/hallo/hallo!/ src/greeting.txt"])
+@pytest.mark.parametrize("script", ["s/,/,,/", "/,/d"], ids=["does not help", "removes the fix"])
+def test_a_patch_that_a_fixer_cannot_tidy_goes_back_to_the_model_as_it_was(start, script):
+    thread = start(NO_COMMA, fixers=[f"sed -i {script} src/greeting.txt"])
     attempt = thread.run(UNTIDY, finish("Done."), finish("Done."))
     assert (verdict_of(attempt), attempt.fixers) == (Verdict.FAILING, ())
-    assert attempt.patch.endswith("+hallo\n")
+    assert attempt.patch.endswith("+hello,\n")
 
 
 def test_a_fixer_that_does_not_help_leaves_no_trace(start, model):
