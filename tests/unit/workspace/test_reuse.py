@@ -19,7 +19,7 @@ FILES = {
 MISCHIEF = (
     "cp -p a.py ../kept && echo 1ne >a.py && touch -r ../kept a.py && rm ../kept",
     "mv src moved && mv lib src && mv moved lib",
-    "rm -r src && ln -s ../outside src",
+    "rm -r src && ln -s $OUTSIDE src",
     "rm a.py && mkdir a.py && touch a.py/x",
     "rm link && echo x >link",
     "ln -sf run link",
@@ -28,8 +28,9 @@ MISCHIEF = (
     "chmod 500 src/deep",
     "mkdir -p src/__pycache__/x .git && chmod 000 src/__pycache__",
     "mkfifo pipe",
-    "mv ./* ../outside/away/ && rm -rf ../outside/away/*",
+    "mv ./* $OUTSIDE/away/ && rm -rf $OUTSIDE/away/*",
     "chmod 700 .",
+    "touch ../left && mv ../repo ../moved",
 )
 
 
@@ -47,10 +48,12 @@ def test_a_used_checkout_equals_a_fresh_one(tmp_path, seed):
     chance = random.Random(seed)
     changes = {"a.py": b"1\n", "src/deep/b.py": None, "new/c.py": b"4\n", "lib/a.py": None}
     used = workspace.checkout(workspace.tree)
-    outside = used.path.parent / "outside"
+    outside = tmp_path / "outside"
     (outside / "away").mkdir(parents=True)
     for command in (MISCHIEF[seed], *chance.sample(MISCHIEF, 3)):
-        subprocess.run(command, shell=True, cwd=used.path, capture_output=True)
+        subprocess.run(
+            f"OUTSIDE={outside}; {command}", shell=True, cwd=used.path, capture_output=True
+        )
         some = dict(chance.sample(sorted(changes.items()), chance.randrange(3)))
         tree = workspace.mirror.with_files(workspace.tree, some)
         fresh = workspace.checkout(tree)
@@ -58,6 +61,7 @@ def test_a_used_checkout_equals_a_fresh_one(tmp_path, seed):
         assert workspace.checkout(tree) is used
         assert described(used.path) == described(fresh.path)
         assert [path.name for path in outside.iterdir()] == ["away"]
+        assert list(used.path.parent.iterdir()) == [used.path]
 
 
 def test_files_that_nothing_touched_are_not_written_again(tmp_path):

@@ -1,6 +1,7 @@
 """A checkout that equals a fresh one, but is made by undoing what the last command did.
 
 Writing and deleting every file for each command would take most of a run in a large repository.
+Only the times differ: a file that is kept is older than a fresh one would be.
 """
 
 import os
@@ -70,8 +71,10 @@ class Checkout:
     def _undo(self, entries: Entries, folders: set[str]) -> None:
         files_before, folders_before = self._files, self._folders
         self._files, self._folders = {}, {}
-        unwanted = []
-        waiting = [("", self.path.lstat())]
+        # Without a sandbox, a command can reach the folder above too.
+        beside = list(self._holder.iterdir())
+        unwanted = [path for path in beside if path != self.path]
+        waiting = [("", path.lstat()) for path in beside if path == self.path]
         while waiting:
             path, status = waiting.pop()
             as_found = entries.get(path), _file_stamp(status)
@@ -91,8 +94,7 @@ class Checkout:
 
     def _discard(self, paths: list[Path]) -> None:
         """Gathered in one folder, so that one process removes them all."""
-        heap = self._holder / "discarded"
-        heap.mkdir()
+        heap = Path(tempfile.mkdtemp(dir=self._holder))
         for number, path in enumerate(paths):
             try:
                 path.rename(heap / str(number))
