@@ -15,6 +15,7 @@ from workers.store.threads import lock_thread
 
 _ROWS_AT_ONCE = 500
 _THREADS_AT_ONCE = 10
+_SECONDS_AT_ONCE = 0.2
 
 
 def prune_some(database: Database, settings: Settings) -> bool:
@@ -34,7 +35,7 @@ def purge_some(database: Database, repository_id: int) -> bool:
     """The same for the tables in which one repository can have many rows."""
     return _deletes_any(
         database,
-        partial(_delete_rows, Thread.id, Thread.repository_id == repository_id),
+        partial(_delete_threads, repository_id),
         partial(_delete_rows, Operation.id, Operation.repository_id == repository_id),
     )
 
@@ -51,10 +52,22 @@ def _delete_rows(
     key: InstrumentedAttribute[str] | InstrumentedAttribute[int],
     is_unwanted: ColumnElement[bool],
     session: Session,
+    most: int = _ROWS_AT_ONCE,
 ) -> int:
-    keys = session.scalars(select(key).where(is_unwanted).limit(_ROWS_AT_ONCE)).all()
+    keys = session.scalars(select(key).where(is_unwanted).limit(most)).all()
     session.connection().execute(delete(key.class_).where(key.in_(keys)))
     return len(keys)
+
+
+def _delete_threads(repository_id: int, session: Session) -> int:
+    """A thread takes its whole history along, so only the clock tells how many are too many."""
+    deleted, deadline = 0, time.monotonic() + _SECONDS_AT_ONCE
+    is_unwanted = Thread.repository_id == repository_id
+    while some := _delete_rows(Thread.id, is_unwanted, session, _THREADS_AT_ONCE):
+        deleted += some
+        if time.monotonic() > deadline:
+            break
+    return deleted
 
 
 def _empty_idle_threads(before: float, session: Session) -> int:

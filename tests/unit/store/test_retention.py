@@ -71,7 +71,8 @@ def test_a_history_goes_whole_and_only_when_nothing_can_need_it(database, start_
 
 
 def test_a_repository_is_purged_in_parts_and_no_other_is_touched(database, start_run, monkeypatch):
-    monkeypatch.setattr(retention, "_ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(retention, "_THREADS_AT_ONCE", 2)
+    monkeypatch.setattr(retention, "_SECONDS_AT_ONCE", 0)
     for number in range(1, 6):
         start_run(number)
     kept = start_run(1, repository_id=8)
