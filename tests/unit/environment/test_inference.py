@@ -246,10 +246,11 @@ def test_an_import_in_a_test_brings_a_declared_package_and_never_a_guess(plan_fo
     assert found == ["python-dateutil>=2", "pyyaml", "pytest-mock"]
 
 
-def test_a_guarded_import_brings_its_package_and_one_inside_a_test_does_not(plan_for):
+def test_a_guarded_import_brings_its_package_and_one_inside_a_test_only_a_helper(plan_for):
     source = "try:\n    import rich\nexcept ImportError: pass\ndef test_a():\n    import torch"
+    source += "\n    import pytz"
     (package,) = recipe(plan_for(BASE | {"tests/test_a.py": source})).packages
-    assert imported_requirements(package, ["rich", "torch"]) == ["rich"]
+    assert imported_requirements(package, ["rich", "torch"]) == ["rich", "pytz"]
 
 
 def test_toxs_installed_copy_stands_for_the_code_in_the_tree(plan_for):

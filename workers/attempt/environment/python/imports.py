@@ -17,6 +17,10 @@ from workers.attempt.environment.roles import Role, role_of
 
 # An import under a top-level `try` counts: without it, its tests would be skipped in silence.
 _IMPORT = re.compile(r"^(?:try:\s+)?(?:from|import) +(\w+)", re.MULTILINE)
+# Inside a test only the small helpers count, as a declared package there may be a huge one.
+_INNER_IMPORT = re.compile(
+    r"""(?:^[ \t]+(?:from|import) +|importorskip\(["'])(\w+)""", re.MULTILINE
+)
 _PKG_RESOURCES = re.compile(rb"^(from|import) pkg_resources\b", re.MULTILINE)
 _AFFIX = re.compile(r"^py(thon-)?|^django-?|-py(thon)?$|\d$")
 _DISTRIBUTIONS = {"pil": "pillow", "attr": "attrs", "bs4": "beautifulsoup4", "jwt": "pyjwt"}
@@ -32,7 +36,8 @@ def imported_requirements(package: Package, declared: Iterable[str]) -> list[str
     paths = [path for path in files.under(package.folder) if path.endswith(".py")]
     text = "\n".join(files.text(path) for path in paths if role_of(path) is Role.TEST)
     own = {part for path in paths for part in path.removesuffix(".py").split("/")}
-    modules = {canonicalize_name(name) for name in set(_IMPORT.findall(text)) - own}
+    imported = {*_IMPORT.findall(text), *set(_INNER_IMPORT.findall(text)).intersection(_HELPERS)}
+    modules = {canonicalize_name(name) for name in imported - own}
     names = {_DISTRIBUTIONS.get(module, module) for module in modules}
     found: dict[str, str] = {}
     for requirement in (*declared, *_HELPERS):
