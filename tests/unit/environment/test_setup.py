@@ -40,6 +40,10 @@ class Watched:
     invocations: list = field(default_factory=list)
     name: str = "bubblewrap"
 
+    @property
+    def user(self):
+        return self.sandbox.user
+
     async def run(self, invocation):
         self.invocations.append(invocation)
         return await self.sandbox.run(invocation)
