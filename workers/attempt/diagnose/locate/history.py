@@ -13,7 +13,7 @@ from threading import Event
 from workers.attempt.diagnose.locate.clues import Clues
 from workers.attempt.diagnose.locate.commits import TOUCHES, describe_commits
 from workers.attempt.diagnose.locate.index import Document, View, connect, open_view
-from workers.attempt.diagnose.locate.parallel import spread
+from workers.attempt.diagnose.locate.parallel import chunks_of, spread
 from workers.attempt.workspace.git import Git
 from workers.attempt.workspace.mirror import Mirror
 
@@ -115,8 +115,5 @@ def _id_in(row: bytes) -> bytes:
 def _build(
     git: Git, lineage: Sequence[bytes], ages: Sequence[int]
 ) -> Generator[Document, None, None]:
-    ids = [_id_in(lineage[age]) for age in ages]
-    chunks = (
-        ids[start : start + _COMMITS_PER_READ] for start in range(0, len(ids), _COMMITS_PER_READ)
-    )
-    return spread(partial(describe_commits, git), chunks, is_large=len(ids) > _MANY_COMMITS)
+    chunks = chunks_of((_id_in(lineage[age]) for age in ages), _COMMITS_PER_READ)
+    return spread(partial(describe_commits, git), chunks, is_large=len(ages) > _MANY_COMMITS)

@@ -9,8 +9,9 @@ import pickle
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, suppress
+from itertools import islice
 from typing import Any, TypeVar
 
 from workers.domain.errors import UserError
@@ -19,6 +20,12 @@ _Chunk = TypeVar("_Chunk")
 _Item = TypeVar("_Item")
 # More would only wait for the one process that writes the index.
 _MOST_HELPERS = 4
+
+
+def chunks_of(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
 
 
 def spread(

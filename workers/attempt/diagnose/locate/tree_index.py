@@ -2,13 +2,12 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager
-from itertools import islice
 from pathlib import Path
 from threading import Event
 
 from workers.attempt.diagnose.locate.files import describe_files
 from workers.attempt.diagnose.locate.index import Document, View, open_view
-from workers.attempt.diagnose.locate.parallel import spread
+from workers.attempt.diagnose.locate.parallel import chunks_of, spread
 from workers.attempt.workspace.workspace import Workspace
 
 _MAX_FILE_BYTES = 1_000_000
@@ -27,7 +26,7 @@ def open_files(
         read = {path: entries[path] for path in wanted if entries[path].size <= _MAX_FILE_BYTES}
         blobs = workspace.mirror.read_blobs(entry.blob for entry in read.values())
         files = ((path, next(blobs) if path in read else b"") for path in wanted)
-        chunks = iter(lambda: list(islice(files, _FILES_IN_A_CHUNK)), [])
+        chunks = chunks_of(files, _FILES_IN_A_CHUNK)
         size = sum(entry.size for entry in read.values())
         return spread(describe_files, chunks, is_large=size > _LARGE_BYTES)
 
