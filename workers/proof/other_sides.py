@@ -3,11 +3,10 @@ something.
 """
 
 import asyncio
-import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from workers.checks.roles import Role, holds_tests
+from workers.checks.roles import Role
 from workers.domain.results import CheckKind, CheckResult, Status
 from workers.proof.changed_tests import changed_tests
 from workers.proof.durations import duration_of
@@ -17,18 +16,19 @@ from workers.proof.final_run import early_seconds
 from workers.proof.judge import PatchSplit
 from workers.proof.old_failures import OldFailures
 from workers.proof.patch import Patch
-from workers.proof.related_tests import CLOSE, within_seconds
+from workers.proof.related_tests import CLOSE, search_seconds, within_seconds
 from workers.proof.runs import CheckPair, CheckRunner, RunSpec, Selection, files_of, selected
 from workers.proof.shared_changes import reaches_every_test
 from workers.proof.side_runs import SideRuns
 from workers.proof.sides import Side
 from workers.proof.statuses import RED, lacks_dependency
-from workers.syntax.parsing import SCRIPT_LANGUAGES, language_of
-from workers.syntax.subtests import works_out_subtests
-
-# Related tests get a share of the whole check's time, and never less than these seconds.
-_SEARCH_SHARE, _RELATED_SECONDS = 0.25, 5
-_CALLS_SKIP = re.compile(rb"(?<!\bit\.)(?<!\btest\.)(?<!\bdescribe\.)\bskip\(")
+from workers.proof.unlisted_tests import (
+    go_siblings,
+    isolates_files,
+    may_skip_themselves,
+    run_go_packages,
+    with_unlisted_tests,
+)
 
 
 async def run_base(
@@ -63,12 +63,12 @@ async def _settles_it_in_part(
     if failing:
         # A patch that mends some old failures and not others may be half of a fix.
         wanted += known.failed_among(base.statuses, base.result.check)
-    files = {*_with_unlisted_tests(patch, sides)}
+    files = {*with_unlisted_tests(patch, sides)}
     if any(patch.related.ranked(sides.files_of(Side.BASE, failing)).values()):
         # Or it mends a failure that is too new to be remembered.
         files.update(_related_files(patch, sides))
-    if _isolates_files(result):
-        skipping = _may_skip_themselves(patch, sides.files_of(Side.BASE, not_run))
+    if isolates_files(result):
+        skipping = may_skip_themselves(patch, sides.files_of(Side.BASE, not_run))
         files.update(sides.files_of(Side.BASE, failing), skipping)
     await sides.run_only(Side.BASE, tuple(sorted(files)))
     await sides.observe(Side.BASE, wanted)
@@ -86,53 +86,7 @@ async def _settles_it_in_part(
     excused = [*failed, *filter(unsure.__contains__, skips)]
     if not excused or known.holds(excused, base.result, patch):
         return True
-    return not failed and await _run_go_packages(sides, files_of(excused, sides.files))
-
-
-async def _run_go_packages(sides: SideRuns, files: Selection) -> bool:
-    """Each has a process of its own. A whole run is remembered, and so wins if they are slow."""
-    took = duration_of(sides.final)
-    siblings = _go_siblings(files, set(sides.files.values()))
-    is_quick = sum(took.by_file.get(it, 0) for it in siblings) <= _SEARCH_SHARE * took.seconds
-    if suffices := is_quick and set(files) <= set(siblings):
-        await sides.run_only(Side.BASE, tuple(siblings))
-    return suffices
-
-
-def _with_unlisted_tests(patch: Patch, sides: SideRuns) -> Selection:
-    """The files that make tests as they run. No listing shows that the source takes one away."""
-    listed = sides.table().columns[Side.BASE].statuses
-    unlisted = (sides.final.tests or {}).keys() - listed.keys()
-    late = {path for test, path in sides.final.files.items() if test in unlisted}
-    return tuple(sorted(late.difference(patch.paths).union(_with_subtests(patch, sides))))
-
-
-def _with_subtests(patch: Patch, sides: SideRuns) -> Selection:
-    """Go's files that work theirs out or leave that to a helper, and the related ones that fit."""
-    texts, took = patch.related.texts, duration_of(sides.final)
-    # The call may be in a helper that the package's files share.
-    calling = tuple(it for it, text in texts.items() if it.endswith(".go") and b".Run(" in text)
-    sure = [path for path in calling if path in took.by_file and works_out_subtests(texts[path])]
-    nesting = (it for test, it in sides.final.files.items() if "/" in test.partition(".go::")[2])
-    sure += set(nesting).difference(calling)
-    paths = _go_siblings(calling, took.by_file)
-    related = (path for path, score in patch.related.ranked(paths).items() if score)
-    seconds = max(_RELATED_SECONDS, _SEARCH_SHARE * took.seconds)
-    return (*sure, *within_seconds(related, took.by_file, seconds))
-
-
-def _isolates_files(result: CheckResult) -> bool:
-    languages = set(map(language_of, result.files.values()))
-    return result.kept_order and languages <= set(SCRIPT_LANGUAGES)
-
-
-def _may_skip_themselves(patch: Patch, paths: Selection) -> Selection:
-    """Vitest reports a test that calls `skip` as it does one that is marked."""
-    texts = patch.related.texts
-    helpers = (text for path, text in texts.items() if not holds_tests(path))
-    if not paths or any(map(_CALLS_SKIP.search, helpers)):
-        return paths
-    return tuple(path for path in paths if _CALLS_SKIP.search(texts.get(path, b"")))
+    return not failed and await run_go_packages(sides, files_of(excused, sides.files))
 
 
 def _listing_suffices(sides: SideRuns) -> bool:
@@ -192,7 +146,7 @@ def _related_files(patch: Patch, sides: SideRuns) -> Selection:
     """The closely related ones, and as many more as fit in the time."""
     took = duration_of(sides.final)
     ranked = patch.related.ranked(took.by_file)
-    seconds = max(_RELATED_SECONDS, _SEARCH_SHARE * took.seconds)
+    seconds = search_seconds(took.seconds)
     close = [path for path, score in ranked.items() if score >= CLOSE]
     return tuple(sorted({*close, *within_seconds(ranked, took.by_file, seconds)}))
 
@@ -236,7 +190,7 @@ async def _run_base_judge(
         await sides.run_whole(Side.BASE_JUDGED)
     elif not judged.whole and (listing := sides.listing):
         old = [name for name in changed if selected([name], listing.tests or (), listing.files)]
-        beside = _go_siblings(changed, files)
+        beside = go_siblings(changed, files)
         if last := tuple(name for name in old if name in in_python):
             # These fill the caches first, which would else count as state that the old tests leave.
             took = duration_of(sides.final)
@@ -286,10 +240,3 @@ async def _writes_files(sides: SideRuns, changed: Selection) -> bool:
 def _outside(result: CheckResult) -> set[str]:
     """Such names are mostly made up anew in each run."""
     return {path for path in result.written if path.startswith("/")}
-
-
-def _go_siblings(changed: Selection, files: Collection[str]) -> list[str]:
-    """A Go package's tests share a process, in an order that cannot be chosen."""
-    packages = {name.rpartition("/")[0] for name in changed if name.endswith(".go")}
-    sources = (path for path in sorted(files) if path.endswith(".go"))
-    return [path for path in sources if path.rpartition("/")[0] in packages]

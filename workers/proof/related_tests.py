@@ -18,6 +18,8 @@ _GENERIC_STEMS = frozenset({"__init__", "index", "mod", "lib", "main", "tests", 
 CLOSE = 3.0
 # So much gets the only file that mentions a changed definition.
 ONLY_USER = 2.0
+# Related tests get a share of the whole check's time, and never less than these seconds.
+SEARCH_SHARE, _SEARCH_SECONDS = 0.25, 5
 
 
 class RelatedTests:
@@ -101,6 +103,10 @@ class RelatedTests:
             for edit in self._sources
         )
         return CLOSE * is_close + self._mentions.get(path, 0)
+
+
+def search_seconds(check_seconds: float) -> float:
+    return max(_SEARCH_SECONDS, SEARCH_SHARE * check_seconds)
 
 
 def within_seconds(paths: Iterable[str], by_file: Mapping[str, float], seconds: float) -> list[str]:
