@@ -25,8 +25,7 @@ from workers.proof.statuses import RED, lacks_dependency
 from workers.proof.unlisted_tests import (
     go_siblings,
     isolates_files,
-    may_skip_themselves,
-    run_go_packages,
+    run_own_processes,
     with_unlisted_tests,
 )
 
@@ -63,13 +62,14 @@ async def _settles_it_in_part(
     if failing:
         # A patch that mends some old failures and not others may be half of a fix.
         wanted += known.failed_among(base.statuses, base.result.check)
-    files = {*with_unlisted_tests(patch, sides)}
+    if (unlisted := with_unlisted_tests(patch, sides)) is None:
+        return False
+    files = {*unlisted}
     if any(patch.related.ranked(sides.files_of(Side.BASE, failing)).values()):
         # Or it mends a failure that is too new to be remembered.
         files.update(_related_files(patch, sides))
     if isolates_files(result):
-        skipping = may_skip_themselves(patch, sides.files_of(Side.BASE, not_run))
-        files.update(sides.files_of(Side.BASE, failing), skipping)
+        files.update(sides.files_of(Side.BASE, failing))
     await sides.run_only(Side.BASE, tuple(sorted(files)))
     await sides.observe(Side.BASE, wanted)
     base = sides.table().columns[Side.BASE]
@@ -86,7 +86,7 @@ async def _settles_it_in_part(
     excused = [*failed, *filter(unsure.__contains__, skips)]
     if not excused or known.holds(excused, base.result, patch):
         return True
-    return not failed and await run_go_packages(sides, files_of(excused, sides.files))
+    return not failed and await run_own_processes(sides, files_of(excused, sides.files))
 
 
 def _listing_suffices(sides: SideRuns) -> bool:

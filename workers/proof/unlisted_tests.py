@@ -1,42 +1,90 @@
 """The files that must run on the base, since a listing does not tell all about their tests."""
 
-import re
-from collections.abc import Collection
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 
-from workers.checks.roles import holds_tests
 from workers.domain.results import CheckResult
+from workers.install.files import Files, join
+from workers.install.go.modules import GoModules
 from workers.proof.durations import duration_of
 from workers.proof.patch import Patch
-from workers.proof.related_tests import SEARCH_SHARE, search_seconds, within_seconds
+from workers.proof.related_tests import SEARCH_SHARE
 from workers.proof.runs import Selection
 from workers.proof.side_runs import SideRuns
 from workers.proof.sides import Side
+from workers.syntax.imports import imports_in
 from workers.syntax.parsing import SCRIPT_LANGUAGES, language_of
-from workers.syntax.subtests import works_out_subtests
+from workers.syntax.script_tests import makes_tests_late
+from workers.syntax.subtests import makes_subtests, with_unwritten_subtests
 
-_CALLS_SKIP = re.compile(rb"(?<!\bit\.)(?<!\btest\.)(?<!\bdescribe\.)\bskip\(")
-
-
-def with_unlisted_tests(patch: Patch, sides: SideRuns) -> Selection:
-    """The files that make tests as they run. No listing shows that the source takes one away."""
-    listed = sides.table().columns[Side.BASE].statuses
-    unlisted = (sides.final.tests or {}).keys() - listed.keys()
-    late = {path for test, path in sides.final.files.items() if test in unlisted}
-    return tuple(sorted(late.difference(patch.paths).union(_with_subtests(patch, sides))))
+# Larger files are bundles or tables that a program wrote.
+_LARGEST_FILE = 1_000_000
 
 
-def _with_subtests(patch: Patch, sides: SideRuns) -> Selection:
-    """Go's files that work theirs out or leave that to a helper, and the related ones that fit."""
-    texts, took = patch.related.texts, duration_of(sides.final)
-    # The call may be in a helper that the package's files share.
-    calling = tuple(it for it, text in texts.items() if it.endswith(".go") and b".Run(" in text)
-    sure = [path for path in calling if path in took.by_file and works_out_subtests(texts[path])]
-    nesting = (it for test, it in sides.final.files.items() if "/" in test.partition(".go::")[2])
-    sure += set(nesting).difference(calling)
-    paths = go_siblings(calling, took.by_file)
-    related = (path for path, score in patch.related.ranked(paths).items() if score)
-    seconds = search_seconds(took.seconds)
-    return (*sure, *within_seconds(related, took.by_file, seconds))
+def with_unlisted_tests(patch: Patch, sides: SideRuns) -> Selection | None:
+    """The files that may make tests as they run, or None if only a whole run can show those.
+
+    No listing shows that the source takes one away.
+    """
+    final, listed = sides.final, sides.table().columns[Side.BASE].statuses
+    unlisted = (final.tests or {}).keys() - listed.keys()
+    late = {path for test, path in final.files.items() if test in unlisted}.difference(patch.paths)
+    languages = set(map(language_of, final.files.values()))
+    if not final.kept_order and not languages.isdisjoint(SCRIPT_LANGUAGES):
+        # Mocha puts such a test down to the file that it loaded last.
+        scripts = base_texts(patch, lambda path: language_of(path) in SCRIPT_LANGUAGES)
+        if makes_tests_late(scripts):
+            return None
+    return tuple(sorted(late.union(_with_subtests(patch, sides))))
+
+
+def base_texts(patch: Patch, is_wanted: Callable[[str], bool]) -> dict[str, bytes]:
+    workspace = patch.workspace
+    blobs = {
+        path: entry.blob
+        for path, entry in workspace.mirror.entries(workspace.base_tree).items()
+        if is_wanted(path) and entry.is_file and workspace.rules.checked_out(path)
+        if entry.size <= _LARGEST_FILE
+    }
+    return dict(zip(blobs, workspace.mirror.read_blobs(blobs.values()), strict=True))
+
+
+def _with_subtests(patch: Patch, sides: SideRuns) -> set[str]:
+    """Go's files whose subtests are not written out, if the patch can reach them."""
+    files = {path for path in sides.files.values() if path.endswith(".go")}
+    if not files:
+        return files
+    texts = base_texts(patch, lambda path: path.endswith(".go"))
+    reached = _reached_packages(patch, texts)
+    files = {path for path in files & texts.keys() if posixpath.dirname(path) in reached}
+    nesting = {it for test, it in sides.final.files.items() if "/" in test.partition(".go::")[2]}
+    by_libraries = {path for path in files & nesting if not makes_subtests(texts[path])}
+    unwritten = with_unwritten_subtests(texts)
+    # A suite's methods, and a table's `init`, are called by no name.
+    homes = {posixpath.dirname(path) for path in unwritten - set(sides.files.values())}
+    beside = {path for path in files & nesting if posixpath.dirname(path) in homes}
+    return by_libraries | beside | (files & unwritten)
+
+
+def _reached_packages(patch: Patch, texts: Mapping[str, bytes]) -> set[str]:
+    """The folders of those that change or start programs, and of all that import them."""
+    if any(not edit.path.endswith(".go") or edit.after is None for edit in patch.edits):
+        # Any test may read a file of data, or a folder's names.
+        return set(map(posixpath.dirname, texts))
+    files = Files(patch.workspace, patch.workspace.base_tree)
+    modules = [GoModules(files, folder) for folder in files.folders_with("go.mod")]
+    importers: dict[str, set[str]] = defaultdict(set)
+    for path, text in texts.items():
+        for found in imports_in(path, text.partition(b"\nfunc ")[0]):
+            for folder in {found.module, *(it.folder_of(found.module) for it in modules)}:
+                importers[folder].add(posixpath.dirname(path))
+    reached = set[str]()
+    waiting = {*map(posixpath.dirname, patch.paths), *importers["os/exec"]}
+    while waiting:
+        reached |= waiting
+        waiting = {it for folder in waiting for it in importers[join(folder or ".")]} - reached
+    return reached
 
 
 def isolates_files(result: CheckResult) -> bool:
@@ -44,22 +92,16 @@ def isolates_files(result: CheckResult) -> bool:
     return result.kept_order and languages <= set(SCRIPT_LANGUAGES)
 
 
-def may_skip_themselves(patch: Patch, paths: Selection) -> Selection:
-    """Vitest reports a test that calls `skip` as it does one that is marked."""
-    texts = patch.related.texts
-    helpers = (text for path, text in texts.items() if not holds_tests(path))
-    if not paths or any(map(_CALLS_SKIP.search, helpers)):
-        return paths
-    return tuple(path for path in paths if _CALLS_SKIP.search(texts.get(path, b"")))
-
-
-async def run_go_packages(sides: SideRuns, files: Selection) -> bool:
-    """Each has a process of its own. A whole run is remembered, and so wins if they are slow."""
+async def run_own_processes(sides: SideRuns, files: Selection) -> bool:
+    """A Go package or an isolated file has one. A whole run is remembered, and so wins if they are
+    slow.
+    """
     took = duration_of(sides.final)
     siblings = go_siblings(files, set(sides.files.values()))
     is_quick = sum(took.by_file.get(it, 0) for it in siblings) <= SEARCH_SHARE * took.seconds
-    if suffices := is_quick and set(files) <= set(siblings):
-        await sides.run_only(Side.BASE, tuple(siblings))
+    together = files if isolates_files(sides.final) else tuple(siblings)
+    if suffices := is_quick and set(files) <= set(together):
+        await sides.run_only(Side.BASE, together)
     return suffices
 
 

@@ -18,7 +18,7 @@ from workers.syntax.parsing import (
     text_of,
 )
 
-_FUNCTIONS = (
+FUNCTIONS = (
     *("function_definition", "lambda", "function_declaration", "generator_function_declaration"),
     *("method_definition", "arrow_function", "function_expression", "generator_function"),
     "func_literal",
@@ -27,7 +27,7 @@ _DECLARATIONS = (
     *("import_statement", "import_from_statement", "future_import_statement", "pass_statement"),
     *("import_declaration", "package_clause", "type_declaration", "method_declaration"),
     *("interface_declaration", "type_alias_declaration", "type_alias_statement", "hash_bang_line"),
-    *("empty_statement", *_FUNCTIONS),
+    *("empty_statement", *FUNCTIONS),
 )
 _BLOCKS = ("block", "statement_block", "switch_case", "switch_default")
 _SUITE_CALLS = ("describe", "context", "suite")
@@ -57,7 +57,7 @@ def statements_around(root: Node, row: int, column: int) -> Iterator[Node]:
     """The statements of a function's body that hold this place, innermost first."""
     start = root.descendant_for_point_range((row, column), (row, column + 1))
     chain = [start, *ancestors(start)] if start else []
-    outermost = max((n for n, node in enumerate(chain) if node.type in _FUNCTIONS), default=0)
+    outermost = max((n for n, node in enumerate(chain) if node.type in FUNCTIONS), default=0)
     for node, parent in pairwise(chain[: outermost + 1]):
         is_definition = node.type.endswith("_definition")
         is_label = node == parent.child_by_field_name("value")
@@ -111,7 +111,7 @@ def _acts(language: Language, statement: Node) -> bool:
         statement = statement.child_by_field_name("parameters") or statement
     elif statement.type in _DECLARATIONS:
         return language is Language.GO and field_text(statement, "name") in _GO_HOOKS
-    return any(map(_has_effect, descendants(statement, stop_at=_FUNCTIONS)))
+    return any(map(_has_effect, descendants(statement, stop_at=FUNCTIONS)))
 
 
 def _has_effect(node: Node) -> bool:

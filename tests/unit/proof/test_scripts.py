@@ -2,10 +2,11 @@
 
 import pytest
 
-from tests.support.proofs import Case, Project, prove
+from tests.support.proofs import Project, prove
 from tests.unit.toolchains.test_javascript_runners import CALC, FILE, FIXED, SUITE, package
-from workers.proof import jest_listing
-from workers.proof.patch import Patch
+from workers.proof.jest_listing import plain_files
+from workers.syntax.script_tests import makes_tests_late, written_tests
+from workers.syntax.subtests import with_unwritten_subtests
 
 TWO, ONE = 'exports.signs = ["a", "b"];', 'exports.signs = ["a"];'
 SIGNS = 'const { signs } = require("../calc.js");\n'
@@ -45,14 +46,67 @@ def test_node_isolates_no_files_that_one_file_loads(set_up, script, isolates):
     assert prepared.check().kept_order is isolates
 
 
-def test_a_function_may_make_its_tests_any_number_of_times():
-    text = b'function make() { it("is", () => {}); }\nconst made = signs.map(make);'
-    assert jest_listing._written(FILE, text) is None
+@pytest.mark.parametrize(
+    ("code", "count"),
+    [
+        ('describe("a", () => { const b = make(); it.skip("b", () => [].map((it) => it)); });', 1),
+        ('describe.each([1, 2])("%s", () => { test.each([[1], [2]])("%s", () => {}); });', 4),
+        ('import { it } from "vitest"; import day from "../day"; day.extend(); it("a");', 1),
+        ('import contract from "./kit"; contract();', None),
+        ('it.each(signs)("%s", () => {});', None),
+        ('it.each([1, ...signs])("%s", () => {});', None),
+        ("it(`a ${sign}`, () => {});", None),
+        ('describe("a", () => { if (!on) return; it("b", () => {}); });', None),
+        ('describe("a", suite);', None),
+        ('const made = signs.map((sign) => it("a", () => {}));', None),
+        ("const made = make({ it });", None),
+        ("const { it: check } = globalThis;", None),
+        ('import { it as check } from "vitest";', None),
+        ('import * as runner from "vitest";', None),
+        ("const made = signs.map((sign) => require(`./${sign}`));", None),
+    ],
+)
+def test_a_file_is_plain_if_its_text_settles_its_tests(code, count):
+    assert written_tests(FILE, code.encode(), lambda module: module == "day") == count
 
 
-@pytest.mark.parametrize(("path", "is_imported"), [("lib/names.js", True), ("calc.js", False)])
-def test_source_that_the_settings_import_may_choose_the_test_files(tmp_path, path, is_imported):
-    files = {"jest.config.js": "require('./lib')", "lib/index.js": "require('./names')"}
-    case = Case(tmp_path, Project(files | {"lib/names.js": "", "calc.js": ""}))
-    patch = Patch(case.workspace, case.apply({path: "a = 1"}), (), has_failure=False)
-    assert jest_listing._changes_settings(patch) is is_imported
+@pytest.mark.parametrize(
+    ("other", "is_plain"),
+    [
+        (b'exports.check = (signs) => signs.forEach((sign) => it("a", () => {}));', False),
+        (b"exports.check = (signs) => signs.filter((it) => /a/.test(it));", True),
+    ],
+)
+def test_no_file_is_plain_beside_source_that_makes_tests(other, is_plain):
+    texts = {FILE: b'it("is", () => {});', "lib/contract.js": other}
+    assert bool(plain_files(texts, {FILE: 1}, ())) is is_plain
+
+
+@pytest.mark.parametrize(
+    ("code", "is_late"),
+    [
+        ('describe("a", () => { signs.forEach((s) => it(s, f)); kit.check(); });', False),
+        ('function make() { it("a", f); }\ndescribe("a", make);', False),
+        ('function make() { it("a", f); }\nbefore(make);', True),
+        ("before(() => kit.check());", True),
+        ("before(function () { this.test.parent.addTest(made); });", True),
+        ('(async () => { await load(); it("a", f); run(); })();', True),
+    ],
+)
+def test_tests_that_are_made_after_loading_are_told_apart(code, is_late):
+    texts = {
+        FILE: b'const kit = require("./kit");\n' + code.encode(),
+        "test/kit/index.js": b'exports.check = () => it("a", f);',
+    }
+    assert makes_tests_late(texts) is is_late
+
+
+def test_go_subtests_are_followed_through_helpers():
+    functions = {
+        "kit/kit.go": 'func each(t *testing.T) { t.Run("a", f) }\nfunc Check(t *T) { each(t) }',
+        "a/a_test.go": "func TestA(t *testing.T) { kit.Check(t) }",
+        "a/b_test.go": "func TestB(t *testing.T) { each(t) }",
+        "a/c_test.go": "func FuzzC(f *testing.F) { for _, it := range Seeds { f.Add(it) } }",
+    }
+    texts = {path: f'package a\nimport "testing"\n{it}'.encode() for path, it in functions.items()}
+    assert with_unwritten_subtests(texts) == texts.keys() - {"a/b_test.go"}

@@ -11,7 +11,7 @@ from workers.proof.named_tests import named_by_task, names_in
 from workers.proof.patched_tests import IdAlignment, PatchedTests
 from workers.proof.runs import selected
 from workers.proof.shared_changes import acts_as_it_loads
-from workers.syntax.subtests import works_out_subtests
+from workers.syntax.subtests import with_unwritten_subtests
 
 OLD = "from calc import add\n\nclass TestSums:\n    def test_add(self):\n        assert add(1, 1)\n"
 NEW_TEST = "\ndef test_new():\n    assert half(2)\n"
@@ -114,7 +114,10 @@ def test_a_file_that_only_gains_still_runs_its_old_tests_as_they_were(change, ex
         ("for _, row := range api.Routes()", True),
         ("for _, row := range Units", True),
         ("for n := 0; n < Size; n++", True),
-        ("var all = []int{}\nfor _, row := range all", True),
+        ("var all = []int{}\nfill(&all)\nfor _, row := range all", True),
+        ("run := t.Run\n", True),
+        ('for _, row := range rows { t.Run("b", f); if Last(row) { break } }\n', True),
+        ("for _, row := range rows[:Size]", True),
         ("if Enabled", True),
         ("if !Enabled { return }\n", True),
         ("check := func() { return }\n", False),
@@ -122,8 +125,9 @@ def test_a_file_that_only_gains_still_runs_its_old_tests_as_they_were(change, ex
     ],
 )
 def test_subtests_that_the_source_may_decide_on_are_told_apart(around, is_worked_out):
-    text = f'package a\nfunc TestA(t *T) {{\nrows := []int{{1}}\n{around} {{ t.Run("a", f) }}\n}}'
-    assert works_out_subtests(text.encode()) is is_worked_out
+    body = f'rows := []int{{1}}\n{around} {{ t.Run("a", f) }}'
+    text = f'package a\nimport "testing"\nfunc TestA(t *testing.T) {{\n{body}\n}}'
+    assert bool(with_unwritten_subtests({"a_test.go": text.encode()})) is is_worked_out
 
 
 STRICT = "ON = True\nSIZE = 1\ndef prepare():\n    calc.strict = ON\nprepare()\n"

@@ -199,7 +199,9 @@ def test_a_file_that_never_loads_does_not_have_the_base_listed_whole(tmp_path, m
     run_check, listed = Environment.run_check, []
 
     async def recording(self, check, tree, only=(), **options):
-        listed.extend([tuple(only)] if options.get("listing") else [])
+        if options.get("listing"):
+            listed.append(await run_check(self, check, tree, only, **options))
+            return listed[-1]
         return await run_check(self, check, tree, only, **options)
 
     monkeypatch.setattr(Environment, "run_check", recording)
@@ -207,4 +209,5 @@ def test_a_file_that_never_loads_does_not_have_the_base_listed_whole(tmp_path, m
     files = {plain: 'it("starts", () => {});\n', broken: 'require("./absent.js");\n'}
     before = package("jest", 'it("keeps", () => {});\n') | files
     proved = prove(tmp_path, Project(before, {}), {"calc.js": FIXED, FILE: SUITE})
-    assert (proved.verdict, listed) == ("proven", [(broken, FILE)])
+    assert proved.verdict == "proven"
+    assert [set(it.files.values()) for it in listed] == [{broken, FILE}]

@@ -17,9 +17,6 @@ from workers.install.toolchain import parse_json
 
 _STATUSES = {"passed": Status.PASSED, "failed": Status.FAILED}
 _CANNOT_LIST = ("node:test", "ava", "tap", "tape")
-_ISOLATING = ("jest", "jest-cli", "react-scripts", "vitest", "node:test", "ava", "tap")
-_VITEST_CONFIG = re.compile(r"(?:vite|config|workspace)[^/]*\.(?:[cm]?[jt]s|json)$")
-_ABOUT_ISOLATION = re.compile(r"\bisolat(?:e|ion)\b|single-?(?:thread|fork)", re.IGNORECASE)
 _IN_A_HOOK = "_callCircusHook"
 _AVA_TITLES = " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} "
 _AVA_CRASH = re.compile(
@@ -47,20 +44,16 @@ def read_results(checkout: SandboxedCheckout, result: CommandResult) -> RunnerRe
         return None
     report.is_serial = all(run.get("runner") in ("mocha", "tape") for run in runs)
     report.can_list = any(run.get("runner") not in _CANNOT_LIST for run in runs)
-    report.kept_order = bool(runs) and all(_isolates_files(run, checkout.files) for run in runs)
+    isolating = (read_inside(checkout.out, "isolation") or b"").split()
+    report.kept_order = bool(runs) and isolating == [b"true"] * len(runs)
+    if len(isolating) < len(runs) and any(run.get("runner") == "vitest" for run in runs):
+        # It has not said which of them are marked.
+        report.skipped_themselves |= {t for t, it in report.tests.items() if it is Status.SKIPPED}
     if (log := read_inside(checkout.out, BUILD_LOG)) is not None:
         report.add("build", Status.UNLOADABLE, failure=log.decode(errors="replace"))
     elif not report.tests and not result.ok and _LOAD_ERROR.search(result.output):
         report.add("load", Status.UNLOADABLE, failure=result.output)
     return report
-
-
-def _isolates_files(run: dict[str, object], files: Files) -> bool:
-    """Whether each test file has a process or a context of its own. Any word on that is a doubt."""
-    runner = run.get("runner")
-    configs = filter(_VITEST_CONFIG.search, files.paths) if runner == "vitest" else ()
-    settings = (str(run.get("options")), *map(files.text, configs))
-    return runner in _ISOLATING and not any(map(_ABOUT_ISOLATION.search, settings))
 
 
 def _add_suite(report: RunnerReport, suite: dict[str, object], root: str) -> None:
@@ -80,7 +73,10 @@ def _add_suite(report: RunnerReport, suite: dict[str, object], root: str) -> Non
         has_failed |= status is Status.FAILED
         if status is Status.FAILED and _IN_A_HOOK in failure:
             status = Status.UNLOADABLE
-        report.add(test if seen[test] == 1 else f"{test} #{seen[test]}", status, file, failure)
+        numbered = test if seen[test] == 1 else f"{test} #{seen[test]}"
+        report.add(numbered, status, file, failure)
+        if status is Status.SKIPPED and test in report.skipped_themselves:
+            report.skipped_themselves.add(numbered)
     if suite.get("status") == "failed" and not has_failed:
         report.add(file, Status.UNLOADABLE, file, str(suite.get("message") or ""))
 

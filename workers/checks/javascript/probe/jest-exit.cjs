@@ -3,11 +3,29 @@
 
 const childProcess = require('child_process');
 const { existsSync, writeFileSync } = require('fs');
+const { builtinModules } = require('module');
 const { join } = require('path');
-const { out } = require('./recorder.cjs');
+const { noteWritten, out } = require('./recorder.cjs');
 
 const EXITED = join(out, 'exited');
 const PRELOAD = `--require=${__filename}`;
+const SHARED = 'assert buffer child_process crypto dns events fs fs/promises http https net os path \
+querystring stream timers tls url util zlib';
+
+// Each test file has modules of its own, but for Node's. A change to one counts as a file written.
+function watchNodesModules() {
+  const read = (name) => Object.getOwnPropertyDescriptors(require(name));
+  const names = SHARED.split(' ').filter((name) => builtinModules.includes(name));
+  const before = names.map(read);
+  process.on('exit', () => {
+    names.forEach((name, index) => {
+      for (const [key, { value }] of Object.entries(read(name))) {
+        const old = before[index][key] || {};
+        if (!old.get && !Object.is(old.value, value)) noteWritten(`node:${name}.${key}`);
+      }
+    });
+  });
+}
 
 const { exit } = process;
 process.exit = function (...args) {
@@ -35,3 +53,4 @@ if (process.execArgv.includes(PRELOAD)) {
     if (existsSync(EXITED)) process.exitCode = 1;
   });
 }
+watchNodesModules();

@@ -2,7 +2,9 @@
 'use strict';
 
 const { resolve } = require('path');
-const { announce, describeError, newTest } = require('./recorder.cjs');
+const { announce, describeError, newTest, noteIsolation } = require('./recorder.cjs');
+
+const { NODE_OPTIONS } = process.env;
 
 function statusOf(type, { skip, todo, details }) {
   if (skip !== undefined || todo !== undefined) return 'skipped';
@@ -44,7 +46,6 @@ module.exports = async function* record(events) {
       newTest(data.file, [...titles.slice(0, data.nesting), data.name])('unloadable', failure);
     }
   }
-  if ([...files].some((file) => !entries.has(file))) {
-    announce('node:test', undefined, ['--test-isolation=none']);
-  }
+  const isShared = /test-isolation[= ]none/.test([...process.execArgv, NODE_OPTIONS].join(' '));
+  noteIsolation(!isShared && [...files].every((file) => entries.has(file)));
 };

@@ -4,13 +4,36 @@
 const { existsSync, readFileSync, realpathSync } = require('fs');
 const Module = require('module');
 const { join } = require('path');
-const { announce, newTest, out, request, watchFolders } = require('./recorder.cjs');
+const { announce, newTest, noteIsolation, out, request, watchFolders } = require('./recorder.cjs');
 
 const NO_TEST = '--testNamePattern=^\\b$';
 const ENTRY =
   /\/node_modules\/(jest|jest-cli|react-scripts|vitest|mocha|ava|tap)\/(bin\/_?(jest|mocha|run)\b|scripts\/test|vitest\.mjs|(entrypoints\/)?cli\.m?js|dist\/esm\/run)/;
 
+// Another runner or environment may give several files one context.
+function isolatesInJest({ runner, testEnvironment }) {
+  const own = /\/node_modules\/(jest-environment-(node|jsdom)|@happy-dom\/jest-environment)\//;
+  return runner.includes('/node_modules/jest-runner/') && own.test(testEnvironment);
+}
+
+function awaitJestSettings() {
+  whenLoaded(
+    (name) => name === 'jest-config',
+    (loaded) => {
+      const { readConfigs } = loaded;
+      Reflect.set(loaded, 'readConfigs', (...words) => {
+        const settings = readConfigs(...words);
+        Promise.resolve(settings)
+          .then(({ configs }) => noteIsolation(configs.every(isolatesInJest)))
+          .catch(() => {});
+        return settings;
+      });
+    },
+  );
+}
+
 function jest(results) {
+  awaitJestSettings();
   require('./jest-exit.cjs');
   const thorough = request.thorough ? ['--ci', '--bail=0'] : [];
   const listing = request.listing ? [NO_TEST, '--coverage=false'] : [];
@@ -32,6 +55,7 @@ function recordEmptyFiles(results) {
 
 function vitest(results) {
   process.on('exit', () => recordEmptyFiles(results));
+  setImmediate(() => require('./vitest.cjs')(packageFolder).catch(() => {}));
   dropOptions(/^--(watch|run)(=|$)/);
   if (request.thorough) dropOptions(/^--bail=/);
   const reporters = ['--reporter=default', '--reporter=json', `--outputFile.json=${results}`];
@@ -49,11 +73,13 @@ function mocha() {
 }
 
 function ava() {
+  noteIsolation(true);
   dropOptions(/^(--fail-fast|--verbose|-v|--tap|-t)$/);
   return ['--tap', '--no-fail-fast'];
 }
 
 function tap() {
+  noteIsolation(true);
   dropOptions(/^(--reporter=|-R.|--bail$|-b$)/, /^(-R|--reporter)$/);
   return ['--reporter=tap', '--no-bail'];
 }
@@ -74,18 +100,28 @@ function leaveChildrenAlone() {
   env.PATH = (env.PATH || '').replace(`${join(out, 'shims')}:`, '');
 }
 
-// Test files that use tape are often run by Node itself, so it is met when it is loaded.
-function awaitTape() {
+function whenLoaded(isAwaited, act) {
   const load = Module._load;
   Module._load = function (name, parent, ...rest) {
     const loaded = load.call(this, name, parent, ...rest);
-    if (name === './lib/results' && /\/node_modules\/tape\/index\.js$/.test(parent.filename)) {
+    if (isAwaited(name, parent)) {
       Module._load = load;
-      leaveChildrenAlone();
-      require('./tape.cjs')(loaded);
+      act(loaded);
     }
     return loaded;
   };
+}
+
+// Test files that use tape are often run by Node itself, so it is met when it is loaded.
+function awaitTape() {
+  whenLoaded(
+    (name, parent) =>
+      name === './lib/results' && /\/node_modules\/tape\/index\.js$/.test(parent.filename),
+    (loaded) => {
+      leaveChildrenAlone();
+      require('./tape.cjs')(loaded);
+    },
+  );
 }
 
 const RUNNERS = { jest, 'jest-cli': jest, 'react-scripts': jest, vitest, mocha, ava, tap };

@@ -22,10 +22,14 @@ function fromRoot(path) {
   return path ? relative(checkout, path.replace(/^file:\/\//, '')) || '.' : '';
 }
 
+function nameOf(path, titles) {
+  return [fromRoot(path), titles.join(' > ')].filter(Boolean).join('::');
+}
+
 // Gives a function that records a status for this test. A repeated title is numbered.
 function newTest(path, titles) {
   const file = fromRoot(path);
-  const name = [file, titles.join(' > ')].filter(Boolean).join('::');
+  const name = nameOf(path, titles);
   seen.set(name, (seen.get(name) || 0) + 1);
   const id = seen.get(name) > 1 ? `${name} #${seen.get(name)}` : name;
   return (status, failure = '') => {
@@ -34,8 +38,21 @@ function newTest(path, titles) {
   };
 }
 
-function announce(runner, results, implied = []) {
-  const options = [...process.execArgv, ...process.argv, ...implied].join(' ');
+function noteSkippedItself(path, titles) {
+  append('events', [nameOf(path, titles), 'skipped itself', fromRoot(path), '', 0]);
+}
+
+function noteWritten(place) {
+  append('events', ['', 'wrote', place, '', 0]);
+}
+
+// Whether each test file has a process or a context of its own. A runner that is silent has not.
+function noteIsolation(isolates) {
+  append('isolation', isolates);
+}
+
+function announce(runner, results) {
+  const options = [...process.execArgv, ...process.argv].join(' ');
   append('runners', { runner, results, checkout, options, folder: fromRoot(process.cwd()) });
 }
 
@@ -49,7 +66,7 @@ function watchFolders() {
     });
   const before = new Set(list());
   process.on('exit', () => {
-    for (const path of list()) if (!before.has(path)) append('events', ['', 'wrote', path, '', 0]);
+    for (const path of list()) if (!before.has(path)) noteWritten(path);
   });
 }
 
@@ -59,4 +76,15 @@ function describeError(error) {
   return stack.includes(message) ? stack : `${message}\n${stack}`;
 }
 
-module.exports = { announce, describeError, fromRoot, newTest, out, request, watchFolders };
+module.exports = {
+  announce,
+  describeError,
+  fromRoot,
+  newTest,
+  noteIsolation,
+  noteSkippedItself,
+  noteWritten,
+  out,
+  request,
+  watchFolders,
+};
