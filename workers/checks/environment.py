@@ -144,7 +144,6 @@ class Environment:
             cut_short=report.cut_short or result.timed_out,
             interrupted=tuple(report.interrupted),
             kept_order=report.kept_order,
-            left_state=report.left_state,
             skipped_themselves=frozenset(report.skipped_themselves),
             unmarked=frozenset(report.unmarked),
             written=written | report.written,

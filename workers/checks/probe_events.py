@@ -1,7 +1,6 @@
 """Reads what a probe in a runner recorded: lines of `[test, status, file, failure, time]`."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
 
 from workers.checks.reports import RunnerReport
@@ -20,7 +19,7 @@ def read_events(checkout: SandboxedCheckout) -> RunnerReport | None:
     # Each test's file, and when it started.
     running: dict[str, tuple[str, float]] = {}
     open_runs = 0
-    notes: Counter[str] = Counter()
+    notes: set[str] = set()
     # A class's fixtures run between two tests, so a test's time counts from the end of the last.
     idle_since: float | None = None
     timed_by_workers = RunnerReport()
@@ -39,13 +38,12 @@ def read_events(checkout: SandboxedCheckout) -> RunnerReport | None:
             open_runs += 1 if status == "run started" else -1
             idle_since = time if open_runs else None
         else:
-            notes[status] += 1
+            notes.add(status)
             _add_finding(report, test, status, file, failure)
     for test, (file, _) in running.items():
         report.add(test, Status.UNLOADABLE if test == file else Status.FAILED, file, _UNFINISHED)
     report.interrupted, report.cut_short = list(running), bool(running) or open_runs > 0
     report.kept_order, report.is_serial = "order lost" not in notes, "parallel" not in notes
-    report.left_state = notes["watching"] > notes["left nothing"]
     report.seconds_by_file = timed_by_workers.seconds_by_file or report.seconds_by_file
     return report
 

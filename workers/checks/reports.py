@@ -30,7 +30,6 @@ class RunnerReport:
     cut_short: bool = False
     interrupted: list[str] = field(default_factory=list)
     kept_order: bool = False
-    left_state: bool = False
     skipped_themselves: set[str] = field(default_factory=set)
     unmarked: set[str] = field(default_factory=set)
     # The files that it left outside the checkout.

@@ -70,8 +70,6 @@ class CheckResult:
     interrupted: tuple[str, ...] = ()
     # The tests that were to run last did so, or else ran in a process of their file's own.
     kept_order: bool = False
-    # Those that ran last were not seen to leave their process and its files as they found them.
-    left_state: bool = False
     # The tests that were skipped by what they found as they ran, and not by a mark.
     skipped_themselves: frozenset[str] = frozenset()
     # Of a listing: the tests that no mark skips once every file is loaded, where the runner tells.

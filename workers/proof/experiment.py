@@ -10,7 +10,7 @@ from workers.proof.confirmation import Confirmation
 from workers.proof.decoys import passing_on_decoys
 from workers.proof.durations import Durations
 from workers.proof.feedback import failure_report
-from workers.proof.final_run import FinalRun, early_seconds, files_after_own, own_tests
+from workers.proof.final_run import FinalRun, own_tests
 from workers.proof.head_start import beside_base, beside_whole_run, in_background
 from workers.proof.hunks import ProvingTests
 from workers.proof.judge import Judge, PatchSplit, split_patch
@@ -27,6 +27,8 @@ from workers.proof.statuses import RED, count_results
 from workers.proof.type_tests import type_tests_show_fix
 
 _MOST_EARLY_FILES = 5
+# Those files get a share of the whole check's time, or else these seconds.
+_EARLY_SHARE, _EARLY_SECONDS = 0.05, 2
 _LONGEST_EARLY_SECONDS = 30
 # Until a suite has been timed, a file's size is the only sign of how long it takes.
 _TEST_BYTES_A_SECOND = 50_000
@@ -155,14 +157,10 @@ class Experiment:
         by_file = known.by_file if known else {}
         ranked = self._patch.related.ranked(by_file or None)
         related = [path for path, score in ranked.items() if score][:_MOST_EARLY_FILES]
-        later = files_after_own(self._patch, by_file)
         texts = self._patch.related.texts
         seconds = by_file or {path: len(texts[path]) / _TEST_BYTES_A_SECOND for path in related}
-        quick = [
-            path
-            for paths in (related, later)
-            for path in within_seconds(paths, seconds, early_seconds(known))
-        ]
+        allowed = max(_EARLY_SECONDS, _EARLY_SHARE * known.seconds if known else 0)
+        quick = within_seconds(related, seconds, allowed)
         # An old file in which this check has found no test is another check's.
         old = {edit.path for edit in self._patch.edits if edit.before is not None}
         foreign = old - by_file.keys() if known and known.finished else set()

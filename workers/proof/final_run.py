@@ -1,7 +1,6 @@
 """The one whole run of a check's tests, on the final tree, with the base listed beside it."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from workers.checks.roles import holds_tests
@@ -12,20 +11,17 @@ from workers.proof.jest_listing import can_read_listing, read_listing
 from workers.proof.long_suite import SuitePart, run_until_time_is_up, with_finished_files
 from workers.proof.patch import Patch
 from workers.proof.related_tests import within_seconds
-from workers.proof.runs import CheckPair, CheckRunner, Selection, files_of, restricted, selected
+from workers.proof.runs import CheckPair, CheckRunner, Selection, restricted, selected
 from workers.proof.side_runs import SideRuns
 from workers.proof.sides import Side
 from workers.proof.statuses import RED, is_listing
 
-# Tests beside the patch's own get a share of the whole check's time, or else these seconds.
-_EARLY_SHARE, _EARLY_SECONDS = 0.05, 2
-# A longer suite is left to the repository's CI, which runs it in that order anyway.
+# The files around the patch's tests get a share of the check's time, or else these seconds.
+_AROUND_SHARE, _AROUND_SECONDS = 0.1, 2
+# A second whole run takes no longer where a core is idle, but beyond this it costs too much.
 _LONGEST_SECOND_RUN_SECONDS = 60
 # Up to here, whole runs of every side cost little more than starting the runner for a few tests.
 _QUICK_SUITE_SECONDS = 3
-_NOT_IN_REAL_ORDER = (
-    "the patch's tests may leave state behind, and there was no time to run all others after them"
-)
 
 
 def own_tests(patch: Patch, pair: CheckPair) -> Selection:
@@ -34,30 +30,22 @@ def own_tests(patch: Patch, pair: CheckPair) -> Selection:
     return (*changed_tests(patch.edits), *targets)
 
 
-def files_after_own(patch: Patch, by_file: Mapping[str, float]) -> Iterator[str]:
-    """The changed test files and those that a runner takes after them, the likeliest to be
-    disturbed first. Only Python's tests are ever run out of turn.
-    """
-    own = sorted({name.partition("::")[0] for name in changed_tests(patch.edits)})
-    # An old file in which this check has found no test is another check's.
-    old = {edit.path for edit in patch.edits if edit.before is not None}
-    own = [path for path in own if path.endswith(".py") and (path in by_file or path not in old)]
-    if own:
-        yield from (path for path in own if path in by_file)
-        later = (path for path in by_file if path > own[0] and path not in own)
-        yield from patch.related.ranked(later)
-
-
-def early_seconds(took: Duration | None) -> float:
-    return max(_EARLY_SECONDS, _EARLY_SHARE * took.seconds if took else 0)
-
-
 def _is_quick(took: Duration | None) -> bool:
     return took is not None and took.finished and took.seconds < _QUICK_SUITE_SECONDS
 
 
+def affords_second_run(runner: CheckRunner, took: Duration | None, listing: CheckResult) -> bool:
+    """Whether the base's judge is to run whole beside the final tree, for any change to a test."""
+    is_short = took is None or took.seconds <= _LONGEST_SECOND_RUN_SECONDS
+    return runner.at_once > 1 and listing.is_serial and is_short
+
+
 class FinalRun:
-    """Its results are in `sides`. The patch's tests run last, so that they can mend no other."""
+    """Its results are in `sides`.
+
+    A patch's test must not mend an old one by running before it. So either its Python tests run
+    last, or all run in the runner's own order and the base's judge has to run whole too.
+    """
 
     def __init__(
         self, runner: CheckRunner, durations: Durations, patch: Patch, pair: CheckPair
@@ -73,15 +61,12 @@ class FinalRun:
         self.sides = SideRuns(runner, patch, pair.base, self._final)
         # How much of the suite ran, if not all of it.
         self.shortfall: str | None = None
-        self._ran_whole = self._tried_real_order = False
 
     async def run(self, early: tuple[Selection, CheckResult] | None) -> None:
         """`early` is a run of some tests that this tree has had already."""
         sides, check = self.sides, self._final.check
         results, known = sides.results[Side.FINAL], self._durations.recall(check)
         sides.is_quick = _is_quick(known)
-        if sides.is_quick:
-            results.run = self._pair.final
         if early and not early[1].is_partial:
             # The command cannot leave tests out, so that was the whole run.
             results.run = self._pair.final
@@ -90,13 +75,14 @@ class FinalRun:
             await self._list_base()
             await self._run_what_fits(None)
             return
+        elif sides.is_quick or not await self._puts_own_tests_last(known):
+            results.run = self._pair.final
         await self._run_and_list()
         if early and early[1].is_partial:
             results.partial.append(early)
         if not sides.final.command.timed_out:
             took = duration_of(sides.final)
             self._durations.remember(check, took)
-            self._ran_whole, self._tried_real_order = True, bool(early and known)
             sides.is_quick = _is_quick(known or took)
             if sides.is_quick:
                 await asyncio.gather(sides.run_final_in_real_order(), sides.run_whole(Side.BASE))
@@ -107,49 +93,34 @@ class FinalRun:
             await self._run_what_fits(sides.final)
 
     async def check_order(self) -> None:
-        """After `run`: whether running the patch's tests last has hidden anything."""
-        if not self._ran_whole or self.sides.is_quick:
+        """After `run`: tests that ran last run once more in their place, among others."""
+        sides, results = self.sides, self.sides.results[Side.FINAL]
+        last = results.run.last
+        if not (last and sides.final.kept_order) or sides.final.command.timed_out:
             return
-        if self._needs_real_order():
-            await self._run_in_real_order()
-        elif not self._tried_real_order:
-            await self._try_real_order()
-
-    def _needs_real_order(self) -> bool:
-        """What the patch's tests leave behind may fail any test that follows them in the CI."""
-        final = self.sides.final
-        if not (final.kept_order and final.left_state):
-            return False
-        if final.command.seconds > _LONGEST_SECOND_RUN_SECONDS:
-            self.shortfall = _NOT_IN_REAL_ORDER
-        return self.shortfall is None
-
-    async def _run_in_real_order(self) -> None:
-        results, first = self.sides.results[Side.FINAL], self.sides.final
-        result = await self._runner.result(replace(results.run, last=()))
-        tests = first.tests or {}
-        now = (result.tests or {}).items()
-        if any(it not in (Status.PASSED, tests.get(test, it)) for test, it in now):
-            results.partial.append((files_of(tests, first.files), result))
-
-    async def _try_real_order(self) -> None:
-        """The CI does not run the patch's tests last. An early try with durations does this too."""
-        sides, took = self.sides, duration_of(self.sides.final)
-        results = sides.results[Side.FINAL]
-        later = files_after_own(self._patch, took.by_file)
-        files = within_seconds(later, took.by_file, early_seconds(took))
-        if not (results.run.last and sides.final.kept_order):
-            return
-        only = tuple(dict.fromkeys([*results.run.last, *files]))
+        took = duration_of(sides.final)
+        own = sorted({name.partition("::")[0] for name in last}.intersection(took.by_file))
+        # A later file may be disturbed by them, and an earlier one may disturb them.
+        others = self._patch.related.ranked(took.by_file.keys() - own) if own else {}
+        around = sorted(others, key=lambda path: path < own[0])
+        seconds = max(_AROUND_SECONDS, _AROUND_SHARE * took.seconds)
+        files = within_seconds([*own, *around], took.by_file, seconds)
+        only = tuple(dict.fromkeys([*last, *files]))
         result = await self._runner.result(sides.narrowed(results.run, only))
         whole = sides.final.tests or {}
         if any(it in RED and whole.get(t) not in RED for t, it in (result.tests or {}).items()):
             # The disagreement is settled by a whole run in the runner's own order.
             results.partial.append((only, result))
 
+    async def _puts_own_tests_last(self, known: Duration | None) -> bool:
+        if not self._final.last or can_read_listing(self._patch, self._pair):
+            return False
+        listing = await self._runner.result(replace(self._pair.base, listing=True))
+        return is_listing(listing) and not affords_second_run(self._runner, known, listing)
+
     async def _run_and_list(self) -> None:
         sides, patch, pair = self.sides, self._patch, self._pair
-        if pair.base == self._final or not can_read_listing(patch, pair):
+        if pair.base == pair.final or not can_read_listing(patch, pair):
             await asyncio.gather(sides.run_whole(Side.FINAL), self._list_base())
             return
         await sides.run_whole(Side.FINAL)
@@ -159,7 +130,7 @@ class FinalRun:
 
     async def _list_base(self) -> None:
         """A runner that cannot list its tests has run them instead."""
-        if self._pair.base == self._final:
+        if self._pair.base == self._pair.final:
             return
         result = await self._runner.result(replace(self._pair.base, listing=True))
         if is_listing(result):
@@ -207,6 +178,4 @@ class FinalRun:
             ran = len(part.result.tests or ())
             total = f" of {ran + len(listed) - len(inside):,}" if listing else ""
             self.shortfall = f"over the time limit, so only {ran:,}{total} tests ran"
-        elif part.result.left_state:
-            self.shortfall = _NOT_IN_REAL_ORDER
         self._durations.remember(final.check, took)

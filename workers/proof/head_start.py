@@ -12,6 +12,7 @@ from workers.checks.environment import Environment
 from workers.checks.roles import holds_tests
 from workers.domain.results import CheckKind, CheckResult
 from workers.proof.durations import Durations
+from workers.proof.final_run import affords_second_run
 from workers.proof.jest_listing import loads_slowly
 from workers.proof.judge import Judge, PatchSplit, split_patch
 from workers.proof.other_sides import base_judged_run, run_crossed
@@ -53,7 +54,7 @@ async def beside_whole_run(
         return
     if listing := await _serial_listing(runner, durations, pair.base):
         await asyncio.gather(
-            _base_judge_if_whole(runner, patch, pair, listing),
+            _base_judge_if_whole(runner, durations, patch, pair, listing),
             _base_whole_in_a_first_job(runner, durations, pair.base),
         )
 
@@ -90,12 +91,14 @@ async def _base_whole_in_a_first_job(
 
 
 async def _base_judge_if_whole(
-    runner: CheckRunner, patch: Patch, pair: CheckPair, listing: CheckResult
+    runner: CheckRunner, durations: Durations, patch: Patch, pair: CheckPair, listing: CheckResult
 ) -> None:
     added = (edit.path for edit in patch.edits if edit.before is None)
     files = {*listing.files.values(), *filter(holds_tests, added)}
     judge = Judge(pair.base.check, files, True, pair.base.environment.plan.copies)
     split = split_patch(patch.workspace, patch.tree, patch.edits, judge)
-    cannot_run_last = not listing.kept_order and any(it.path in files for it in split.changes)
-    if cannot_run_last or reaches_every_test(patch, split, pair.final, files):
+    took = durations.recall(pair.final.check)
+    in_own_order = not listing.kept_order or affords_second_run(runner, took, listing)
+    changes_tests = any(it.path in files for it in split.changes)
+    if (changes_tests and in_own_order) or reaches_every_test(patch, split, pair.final, files):
         await runner.result(base_judged_run(pair, split))

@@ -12,7 +12,6 @@ from workers.proof.changed_tests import changed_tests
 from workers.proof.durations import duration_of
 from workers.proof.extended_tests import only_extends
 from workers.proof.failure_reports import fails_alike, passed_unexpectedly
-from workers.proof.final_run import early_seconds
 from workers.proof.judge import PatchSplit
 from workers.proof.old_failures import OldFailures
 from workers.proof.patch import Patch
@@ -190,17 +189,12 @@ async def _run_base_judge(
         await sides.run_whole(Side.BASE_JUDGED)
     elif not judged.whole and (listing := sides.listing):
         old = [name for name in changed if selected([name], listing.tests or (), listing.files)]
-        beside = go_siblings(changed, files)
-        if last := tuple(name for name in old if name in in_python):
-            # These fill the caches first, which would else count as state that the old tests leave.
-            took = duration_of(sides.final)
-            related = (path for path, score in patch.related.ranked(took.by_file).items() if score)
-            quick = within_seconds(related, took.by_file, early_seconds(took))
-            beside = [path for path in quick if path in listing.files.values()]
-        await sides.run_only(Side.BASE_JUDGED, tuple(dict.fromkeys([*old, *beside])), last)
-        # Other tests may have been judged by what the old form of a test left behind.
-        left_state = any(it.left_state for it in judged.all)
-        if left_state or _may_fail_later(patch, sides, last) or await _writes_files(sides, changed):
+        await sides.run_only(
+            Side.BASE_JUDGED, (*dict.fromkeys([*old, *go_siblings(changed, files)]),)
+        )
+        if await _writes_files(sides, changed):
+            await asyncio.gather(sides.run_final_in_real_order(), sides.run_whole(Side.BASE_JUDGED))
+        elif _may_fail_later(patch, sides, tuple(name for name in old if name in in_python)):
             await sides.run_whole(Side.BASE_JUDGED)
 
 
@@ -222,16 +216,15 @@ def _may_fail_later(patch: Patch, sides: SideRuns, old: Selection) -> bool:
 
 async def _writes_files(sides: SideRuns, changed: Selection) -> bool:
     """A process of its own does not keep a test from mending another through a file."""
-    others = tuple(name for name in changed if name not in sides.results[Side.FINAL].run.last)
     judged = sides.results[Side.BASE_JUDGED].all
     # What the old form wrote, and nothing writes now, may be what other tests were judged by.
-    if others and not all(it.written <= sides.final.written | _outside(it) for it in judged):
+    if changed and not all(it.written <= sides.final.written | _outside(it) for it in judged):
         return True
     old = (sides.listing, *judged)
     usual = frozenset().union(*(result.written for result in old if result))
-    if not others or sides.final.written <= usual:
+    if not changed or sides.final.written <= usual:
         return False
-    await sides.run_only(Side.FINAL, others)
+    await sides.run_only(Side.FINAL, changed)
     runs = sides.results[Side.FINAL].partial
     # A name that is made up anew in each run is known to no other test.
     return not runs or not runs[-1][1].written & sides.final.written <= usual

@@ -175,7 +175,6 @@ def joined(results: Sequence[CheckResult]) -> CheckResult:
         failures={test: text for it in latest_first for test, text in it.failures.items()},
         interrupted=tuple(test for result in results for test in result.interrupted),
         lost_tests=any(result.lost_tests for result in results),
-        left_state=any(result.left_state for result in results),
         skipped_themselves=frozenset().union(*(it.skipped_themselves for it in results)),
         written=frozenset().union(*(result.written for result in results)),
         kept_order=all(result.kept_order for result in results),

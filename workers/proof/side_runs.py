@@ -81,15 +81,15 @@ class SideRuns:
         """In place of the whole run that had the patch's tests last, if there was one."""
         final = self.results[Side.FINAL]
         if final.run.last:
-            final.run, final.whole = replace(final.run, last=()), []
-            await self.run_whole(Side.FINAL)
+            run = replace(final.run, last=())
+            final.run, final.whole = run, [await self._runner.result(run)]
 
-    async def run_only(self, side: Side, only: Selection, last: Selection = ()) -> None:
+    async def run_only(self, side: Side, only: Selection) -> None:
         """Each call runs them anew."""
         results = self.results[side]
         if not only:
             return
-        run = replace(self.narrowed(results.run, only), last=last)
+        run = self.narrowed(results.run, only)
         result = await self._runner.result(run, sum(only == it for it, _ in results.partial))
         if result.is_partial and not (result.command.timed_out and not result.interrupted):
             results.partial.append((only, self._without_mere_slowness(result)))

@@ -16,11 +16,6 @@ from workers.domain.results import Status
 from workers.domain.verdict import verdict_of
 
 
-@pytest.fixture(autouse=True)
-def two_cores(monkeypatch):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1})
-
-
 def test_the_base_is_listed_while_the_model_thinks(tmp_path, monkeypatch):
     run_check, listings, listed = Environment.run_check, [], threading.Event()
 
@@ -47,7 +42,7 @@ SKIPS = {"test_zoo.py": suite(method("test_far", "self.skipTest('No database.')"
 
 @pytest.mark.parametrize(
     ("files", "changes", "short_seconds"),
-    [({}, {"conftest.py": "SHARED = 1\n"}, 600), (SKIPS, {}, 0)],
+    [({}, RED.files, 600), (SKIPS | RED.files, {}, 0)],
     ids=["the base's judge", "the base, in a first job"],
 )
 def test_a_second_whole_run_goes_beside_the_first(
@@ -66,10 +61,11 @@ def test_a_second_whole_run_goes_beside_the_first(
 
     monkeypatch.setattr(Environment, "run_check", waiting_for_both)
     case = Case(tmp_path, GREEN.having(files), make_worker(tmp_path, cache=tmp_path / "cache"))
-    proved = case.prove(RED.files | {"calc.py": FIXED} | changes)
+    proved = case.prove(changes | {"calc.py": FIXED})
     assert (proved.verdict, len(whole)) == ("proven", 2)
 
 
+@pytest.mark.usefixtures("one_whole_run")
 def test_a_long_suite_is_not_run_again_for_a_test_that_soon_varies_alone(tmp_path, monkeypatch):
     run_check, whole, alone, test = Environment.run_check, [], [], "test_zoo.Calc.test_far"
 

@@ -1,8 +1,7 @@
 """Wrong patches that act on tests which the short cuts would not run, or would run out of turn."""
 
 import asyncio
-import sys
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 
 import pytest
 
@@ -22,9 +21,8 @@ from tests.support.workers import make_worker
 from tests.unit.checks.test_preparation import workflow
 from workers.checks.environments import Environments
 from workers.checks.plan import infer_plan
-from workers.checks.python.probe.own_place import Settings
 from workers.domain.results import Check, CheckKind, CheckResult, CommandResult, Status
-from workers.proof import final_run, other_sides, shared_changes
+from workers.proof import final_run, shared_changes
 from workers.proof.judge import Judge, split_patch
 from workers.proof.old_failures import OldFailures
 from workers.proof.patch import Patch
@@ -108,6 +106,7 @@ CASES = {
 }
 
 
+@pytest.mark.usefixtures("one_whole_run")
 @pytest.mark.parametrize(("base", "patch", "verdict"), CASES.values(), ids=CASES)
 def test_a_real_fix_carries_no_wrong_change_past_the_short_cuts(tmp_path, base, patch, verdict):
     assert prove(tmp_path, BASE.having(base), WITH_TEST | patch).verdict == verdict
@@ -132,29 +131,8 @@ def test_a_module_that_acts_may_not_load_at_another_moment(tmp_path, imports, ot
     assert shared_changes._imports_what_acts(patch.edits[0], patch, tests) is acts
 
 
-def test_what_a_new_test_sets_is_seen_though_a_later_one_sets_it_too(tmp_path, monkeypatch):
-    monkeypatch.setattr(final_run, "within_seconds", lambda *_: [])
-    monkeypatch.setattr(final_run, "_LONGEST_SECOND_RUN_SECONDS", 0)
-    case = Case(tmp_path, BASE.having(later("calc.other = int")))
-    for line, status in (("calc.other = int", "draft"), ("calc.double(1)", "ready_for_review")):
-        assert case.prove(WITH_TEST | new_test(ADDS, line)).handoff.approval_status == status
-
-
-def test_what_later_tests_take_away_is_such_a_setting(tmp_path, monkeypatch):
-    module = ModuleType("shop")
-    vars(module).update(__file__=str(tmp_path / "shop.py"), SEEN=[1, 2], KEPT=[1], _cache={1: 1})
-    module.USER = module.APP = object()
-    monkeypatch.setitem(sys.modules, "shop", module)
-    monkeypatch.setenv("SHOP_MODE", "demo")
-    settings = Settings(str(tmp_path))
-    monkeypatch.delenv("SHOP_MODE")
-    module.SEEN.pop(), module._cache.clear(), module.KEPT.append(2)
-    module.USER, module.APP = None, object()
-    assert settings.overwritten() == {"SEEN", "USER", "SHOP_MODE"}
-
-
-def test_a_rewritten_test_that_passes_alone_is_tried_after_the_others(tmp_path, monkeypatch):
-    monkeypatch.setattr(other_sides, "within_seconds", lambda *_: [])
+@pytest.mark.usefixtures("one_whole_run")
+def test_a_rewritten_test_that_passes_alone_is_tried_after_the_others(tmp_path):
     leaking = GOOD.replace("other():\n    return 1", "other(a=SEEN):\n    return 1 + len(a)")
     patch = WITH_TEST | {"calc.py": leaking} | later("assert calc.other([]) == 1")
     proved = prove(tmp_path, BASE.having(NEEDS_ONE | {"test_a.py": NOTES}), patch)
@@ -262,17 +240,20 @@ def test_a_listing_tells_which_marks_hold_once_every_file_is_loaded(tmp_path):
     assert asyncio.run(listing()).unmarked == {"test_zoo.py::test_runs"}
 
 
-def test_what_a_new_test_leaves_behind_is_tried_on_every_later_test(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("source", "line", "verdict"),
+    [(GOOD, "calc.other = None", "failing"), (BAD, "calc.other = lambda: 1", "tests_changed")],
+)
+def test_a_second_run_shows_what_a_new_test_does_to_any_other(
+    tmp_path, monkeypatch, source, line, verdict
+):
     monkeypatch.setattr(final_run, "within_seconds", lambda *_: [])
-    case, patch = Case(tmp_path, BASE.having(NEEDS_ONE)), new_test(ADDS, "calc.other = None")
-    assert case.prove(WITH_TEST | patch).check.broken == ("test_zoo.Calc.test_other",)
-
-    monkeypatch.setattr(final_run, "_LONGEST_SECOND_RUN_SECONDS", 0)
-    handoff = case.prove(WITH_TEST | patch).handoff
-    assert handoff.approval_status == "draft"
-    assert "may leave state behind" in handoff.skipped_checks[0]
+    proved = prove(tmp_path, BASE.having(NEEDS_ONE), {"calc.py": source} | new_test(ADDS, line))
+    assert proved.verdict == verdict
+    assert (*proved.check.broken, *proved.check.overruled) == ("test_zoo.Calc.test_other",)
 
 
+@pytest.mark.usefixtures("one_whole_run")
 def test_a_new_test_that_passes_only_in_its_own_place_shows_the_fix(tmp_path):
     patch = WITH_TEST | new_test(ADDS, "assert not calc.SEEN")
     proved = prove(tmp_path, BASE.having({"test_zoo.py": NOTES}), patch)

@@ -26,6 +26,8 @@ from workers.domain.proof import ChangedLines
 from workers.domain.results import Status
 from workers.proof.feedback import explain_to_model
 
+pytestmark = pytest.mark.usefixtures("one_whole_run")
+
 PYTEST = {"checks": {"test": "python -m pytest"}}
 TEST_OTHER = method("test_other", "assert calc.other() == 1")
 OTHER = "\n\ndef other():\n    return 1\n"
@@ -49,8 +51,10 @@ def runs(monkeypatch):
     return seen
 
 
-def test_a_fix_with_a_test_costs_one_run_of_the_other_tests(tmp_path, runs):
-    project = GREEN.having({"calc.py": BUGGY + OTHER, "test_an_other.py": suite(TEST_OTHER)})
+def test_a_fix_with_a_test_costs_one_run_of_the_other_tests(tmp_path, runs, monkeypatch):
+    monkeypatch.setattr("workers.proof.final_run._AROUND_SECONDS", 0)
+    slow = suite(method("test_other", "time.sleep(0.5)"), header="import time")
+    project = GREEN.having({"calc.py": BUGGY + OTHER, "test_an_other.py": slow})
     proved = prove(tmp_path, project, WITH_TEST)
     assert (proved.verdict, proved.check.added) == ("proven", ("test_calc.Calc.test_add",))
     beyond = [tree for tree, result in runs if set(result.files.values()) != {"test_calc.py"}]

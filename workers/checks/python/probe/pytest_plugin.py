@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Generator
-from contextlib import suppress
+from collections.abc import Generator
 from typing import Any
 
 import pytest
@@ -62,7 +61,7 @@ class Results:
         self._recorder = recorder
         self._files = {name.partition("::")[0] for name in recorder.only}
         self._names: dict[str, tuple[str, str]] = {}
-        self._look_again: Callable[[], None] | None = None
+        self._last_began = False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self) -> None:
@@ -93,7 +92,6 @@ class Results:
         items[:] = [item for item in items if self._recorder.wants(*self._name(item.nodeid))]
         yield
         if self._can_order():
-            self._recorder.note_order(self._name(item.nodeid) for item in items)
             items.sort(key=self._runs_last)
 
     def pytest_sessionstart(self) -> None:
@@ -138,30 +136,11 @@ class Results:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: Any) -> None:
-        self._recorder.before(self._name(item.nodeid)[0])
-        if self._look_again is None and self._runs_last(item):
-            self._look_again = self._watch()
-        elif self._look_again and not self._runs_last(item):
+        if self._runs_last(item):
+            self._last_began = True
+        elif self._last_began:
             # Another plugin has had the last word on the order.
             self._recorder.record("", "order lost")
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_call(self, item: Any) -> Generator[None, Any, None]:
-        """A fixture that outlives a test is held by no module."""
-        fixtures = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
-        names = [name for name, found in fixtures.items() if found[-1].scope != "function"]
-        values = [item.funcargs.get(name) for name in names] if self._runs_last(item) else []
-        look_again = self._watch(values) if values else None
-        yield
-        if look_again:
-            look_again()
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_teardown(self, item: Any, nextitem: Any) -> None:
-        if nextitem is None and self._look_again:
-            # The session's fixtures end after this, and all others before it.
-            with suppress(AssertionError):
-                item.session.addfinalizer(self._look_again)
 
     def _can_order(self) -> bool:
         """xdist's other modes hand out whole files or groups, whatever the order of their tests."""
@@ -171,10 +150,6 @@ class Results:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["drafthand_can_order"] = self._can_order()
-
-    def _watch(self, values: list[object] | None = None) -> Callable[[], None]:
-        self._recorder.expect_watch()
-        return self._recorder.watch(values)
 
     def _runs_last(self, item: Any) -> bool:
         return self._recorder.runs_last(*self._name(item.nodeid))

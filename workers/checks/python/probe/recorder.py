@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 REQUEST_VARIABLE = "DRAFTHAND_REQUEST"
@@ -38,9 +38,6 @@ class Recorder:
         self._events = path.with_name("events").open("ab", buffering=0)
         self._process = os.getpid()
         self._relative: dict[str, str] = {}
-        # The tests that would have followed those that run last, and what each of them found.
-        self._followers: set[str] = set()
-        self._overwritten: list[Callable[[], set[str]]] = []
         # Tests patch these, and their patches are live while results come in.
         self._encode, self._getpid = json.JSONEncoder().encode, os.getpid
         self._clock = time.monotonic
@@ -57,25 +54,6 @@ class Recorder:
     def runs_last(self, test: str, file: str) -> bool:
         return bool(self.last) and is_among(self.last, test, file)
 
-    def note_order(self, tests: Iterable[tuple[str, str]]) -> None:
-        """Takes each id and file in the runner's own order. A file's fixtures end with the file."""
-        waiting = None
-        for test, file in tests if self.last else ():
-            if self.runs_last(test, file):
-                waiting = file
-            elif waiting not in (None, file):
-                self._followers.add(test)
-                waiting = None
-
-    def before(self, test: str) -> None:
-        if test in self._followers:
-            from .own_place import Settings
-
-            self._followers.remove(test)
-            # Another thread may change what is being read, and no test is to fail for that.
-            with suppress(Exception):
-                self._overwritten.append(Settings(self._root).overwritten)
-
     def record(self, test: str, status: str, file: str = "", failure: str = "") -> None:
         """`status` is a result, or marks the start or end of a test or of the run."""
         if self._getpid() == self._process:
@@ -87,30 +65,6 @@ class Recorder:
         started = self._clock()
         yield
         self._write(["", "took", file, "", self._clock() - started])
-
-    def expect_watch(self) -> None:
-        """From here, tests count as leaving state unless a `watch` finds that they left none."""
-        self._write(["", "watching", "", "", 0])
-
-    def watch(self, values: list[object] | None = None) -> Callable[[], None]:
-        """Gives what to call after some tests, to record whether all is as it was."""
-        from .footprint import Footprint
-        from .own_place import watch_use
-
-        try:
-            footprint = Footprint(self._root, values)
-            names = {name for find in self._overwritten if values is None for name in find()}
-        except Exception:
-            return lambda: None
-        find_used = watch_use(self._root, names)
-
-        def look_again() -> None:
-            # Another thread may change what is being read, and no test is to fail for that.
-            with suppress(Exception):
-                change = find_used() or footprint.change()
-                self._write(["", "left state" if change else "left nothing", "", change or "", 0])
-
-        return look_again
 
     def _write(self, event: list[object]) -> None:
         self._events.write(self._encode(event).encode() + b"\n")

@@ -60,27 +60,6 @@ def _run(runner: Any, suite: Any) -> Any:
     return result
 
 
-class _Watched(unittest.TestSuite):
-    """Tests of which the probe tells whether they leave the process as they found it."""
-
-    def run(self: Any, result: Any, debug: bool = False) -> Any:
-        def end_fixtures() -> None:
-            # Only an outermost suite ends those of its last class and module.
-            if getattr(result, "_testRunEntered", False):
-                self._tearDownPreviousClass(None, result)
-                self._handleModuleTearDown(result)
-                result._previousTestClass = None
-
-        end_fixtures()
-        # A worker that is not forked has no recorder, so its tests count as leaving state.
-        look_again = _recorder and _recorder.watch()
-        super().run(result, debug)
-        end_fixtures()
-        if look_again:
-            look_again()
-        return result
-
-
 def _tests_in(suite: Any) -> Iterator[Any]:
     for member in suite:
         yield from _tests_in(member) if isinstance(member, unittest.BaseTestSuite) else [member]
@@ -94,13 +73,8 @@ def _arranged(suite: Any, recorder: Recorder) -> Any:
     if recorder.only:
         _take_out(inner, lambda test: not recorder.wants(*_identify(test, recorder)))
     if recorder.last and hasattr(inner, "_tests"):
-        recorder.note_order(_identify(test, recorder) for test in _tests_in(inner))
         last = _take_out(inner, lambda test: recorder.runs_last(*_identify(test, recorder)))
-        is_parallel = parts is not None and not recorder.only
-        groups = [list(tests) for _, tests in groupby(last, type)] if is_parallel else [last]
-        for tests in filter(None, groups):
-            recorder.expect_watch()
-            inner.addTest(_Watched(tests))
+        inner.addTests(unittest.TestSuite(tests) for _, tests in groupby(last, type))
     elif recorder.last:
         recorder.record("", "order lost")
     if parts is None or recorder.only:
@@ -199,7 +173,6 @@ def _observed(result: Any, recorder: Recorder) -> Any:
                 if _id_of(test) not in names:
                     names[_id_of(test)] = _identify(test, recorder)
                 name, file = names[_id_of(test)]
-                recorder.before(name)
                 why = _UNEXPECTED_SUCCESS if method == "addUnexpectedSuccess" else _why(details)
                 unloadable = status == "failed" and _stands_for_module(test)
                 recorder.record(name, "unloadable" if unloadable else status, file, why)
