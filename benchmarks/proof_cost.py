@@ -20,7 +20,7 @@ from bot.demo.model.steps import Step, call, finish
 from bot.demo.process import command_line, environment_with
 from workers.checks.environments import Environments, SetupObstacle
 from workers.jobs.local_source import open_local
-from workers.proof.durations import Durations, duration_of
+from workers.proof.durations import Durations
 from workers.proof.old_failures import OldFailures
 from workers.sandbox.folders import remove_tree
 from workers.settings import load_settings
@@ -36,7 +36,7 @@ def main() -> None:
     parser.add_argument(
         "--later-job",
         action="store_true",
-        help="remember the timed run of the checks, as a worker does those of an earlier job",
+        help="run `doctor --repo` on the commit before the base first, as an earlier job",
     )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
@@ -64,7 +64,11 @@ def _check_out_parent(repository: Path, commit: str, work: Path) -> tuple[Path, 
 
 
 def measure(clone: Path, commit: str, is_later_job: bool) -> dict[str, Any]:
-    checks_seconds = asyncio.run(_time_checks(clone, remember=is_later_job))
+    checks_seconds = asyncio.run(_time_checks(clone))
+    if is_later_job:
+        _git(clone, "checkout", "--quiet", "--detach", f"{commit}~2")
+        run_command(_home(), "doctor", "--repo", str(clone))
+        _git(clone, "checkout", "--quiet", "--detach", f"{commit}^")
     patch, subject = (
         _git(clone, "diff", "HEAD", commit),
         _git(clone, "log", "-1", "--format=%s", commit),
@@ -85,7 +89,7 @@ def measure(clone: Path, commit: str, is_later_job: bool) -> dict[str, Any]:
     }
 
 
-async def _time_checks(clone: Path, *, only_set_up: bool = False, remember: bool = False) -> float:
+async def _time_checks(clone: Path, *, only_set_up: bool = False) -> float:
     """One after another. This warms the environment, and forgets what earlier runs have learnt."""
     with open_local(load_settings(), clone) as source:
         environments = Environments(source.workspace, source.policy, source.worker())
@@ -94,12 +98,8 @@ async def _time_checks(clone: Path, *, only_set_up: bool = False, remember: bool
             raise SystemExit(f"{environment.log}\n{environment.reason}")
         tree, checks = source.workspace.base_tree, () if only_set_up else environment.plan.checks
         results = [await environment.run_check(check, tree) for check in checks]
-        durations, old_failures = Durations(source.cache), OldFailures(source.cache)
-        for folder in (durations.folder, old_failures.folder):
-            remove_tree(folder)
-        for result in results if remember else ():
-            durations.remember(result.check, duration_of(result))
-            old_failures.remember(result, source.workspace)
+        for memory in (Durations(source.cache), OldFailures(source.cache)):
+            remove_tree(memory.folder)
         return sum(result.command.seconds for result in results)
 
 

@@ -8,6 +8,11 @@ from bot.web.app import create_app
 from tests.support import shop
 from tests.support.repos import commit
 from tests.support.servers import redis_server
+from workers.checks.plan import infer_plan
+from workers.jobs.local_source import open_local
+from workers.proof.durations import Durations
+from workers.proof.old_failures import OldFailures
+from workers.settings import load_settings
 from workers.store.database import open_database
 
 
@@ -93,6 +98,18 @@ def test_a_repository_with_failing_tests_is_ready_and_needs_no_model(drafthand, 
         "python tools/format.py --check"
     ]
     assert "1 passed, 1 failed, 0 skipped" in drafthand("doctor", "--repo", repo).out
+
+
+def test_a_first_job_knows_the_durations_and_failures_that_doctor_saw(drafthand, repo):
+    commit(repo, {"shop/receipt.py": project.BROKEN_RECEIPT})
+    failing = "tests.test_receipt.ReceiptTest.test_cents_have_two_digits"
+    drafthand("doctor", "--repo", repo)
+
+    with open_local(load_settings(), repo) as source:
+        (check,) = infer_plan(source.workspace, source.policy).checks
+        took = Durations(source.cache).recall(check)
+        failed = OldFailures(source.cache).failed_among([failing, "other"], check)
+    assert (bool(took.by_file), failed) == (True, [failing])
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ Start at `prove`, which makes one `experiment` for each check. An experiment:
 
 `newer_syntax` asks the project's compiler about a file that our grammar refuses.
 `type_tests` shows a fix that only a type checker can see.
-`head_start` begins some of those runs early, on an idle core.
+`head_start` begins some of those runs early, on an idle core. `earlier_runs` spares some.
 `hunks` then finds the changes that no test needs. `written_tests`, `source_use` and `old_commits`
 serve reproductions and reviews, which have a test and no fix.
 """

@@ -22,6 +22,7 @@ from workers.domain.wording import listed
 from workers.install.commands import with_folder
 from workers.jobs.local_source import LocalSource, open_local
 from workers.jobs.run_resources import agent_settings
+from workers.proof.earlier_runs import remember_base
 from workers.sandbox.worker_resources import WorkerResources
 from workers.settings import load_settings
 from workers.workspace.hidden_values import masking_hidden_values
@@ -38,6 +39,7 @@ def report_on_repository(path: Path, *, as_json: bool) -> bool:
             adviser = local_adviser(source, worker)
             environments = Environments(source.workspace, source.policy, worker, adviser=adviser)
             readiness = asyncio.run(find_readiness(environments))
+            remember_base(readiness.results, source.workspace, source.cache)
     except UserError as error:
         raise CommandError(str(error), {"ready": False, "checks": []}) from error
     if as_json:
