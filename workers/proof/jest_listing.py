@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from workers.checks.roles import Role, holds_tests, is_test_file
+from workers.checks.roles import Role, is_test_file
 from workers.domain.results import Check, CheckResult, Status
 from workers.proof.patch import Patch
 from workers.proof.runs import CheckPair, CheckRunner
@@ -21,6 +21,7 @@ from workers.syntax.parsing import SCRIPT_LANGUAGES, decode, language_of
 from workers.syntax.script_tests import makes_tests, module_of, written_tests
 
 _LOADS_SLOWLY = re.compile(r"\b(?:jest|vitest)\b")
+_SETTINGS = re.compile(r"(?:package|jest[^/]*|vitest[^/]*)\.json$")
 _QUOTED_PATH = re.compile(rb"""["'`]([^"'`\s]*/[^"'`\s]+|[\w.-]+\.[cm]?[jt]sx?)["'`]""")
 
 
@@ -42,7 +43,7 @@ async def read_listing(
     unloaded = {final.files.get(test) for test, it in statuses.items() if it is Status.UNLOADABLE}
     if not statuses or None in unloaded or final.failed_steps or final.cut_short:
         return None
-    texts = base_texts(patch, lambda it: _is_script(it) or it.endswith("package.json"))
+    texts = base_texts(patch, lambda it: _is_script(it) or bool(_SETTINGS.search(it)))
     counts = Counter(final.files.values())
     plain = plain_files(texts, counts, {*patch.paths, *filter(None, unloaded)})
     if plain and plain.issuperset(counts.keys() & texts.keys()):
@@ -64,29 +65,34 @@ def plain_files(
     texts: Mapping[str, bytes], counts: Mapping[str, int], in_doubt: Collection[str]
 ) -> set[str]:
     """`counts` are the final tree's tests by file. None is plain if files can share their tests."""
-    quoted = _quoted_modules(texts)
+    quoted, endings = _quoted_modules(texts)
     plain = set()
     for path in filter(_is_script, texts):
         text, module = texts[path], module_of(path)
-        if path in counts and written_tests(path, text, _is_source) == counts[path]:
-            plain.add(path)
-        elif makes_tests(path, text):
-            signs = exports_something(path, text), f"*/{posixpath.basename(module)}" in quoted
+        is_maker = path in counts or makes_tests(path, text)
+        if is_maker and module in quoted:
+            return set()
+        if is_maker and (written := written_tests(path, text, _is_source)) is None:
+            signs = exports_something(path, text), f"/{module}".endswith(endings)
             # Tests share their names with much else, and may export to no one.
-            if module in quoted or (all if path in counts or holds_tests(path) else any)(signs):
+            if (all if path in counts else any)(signs):
                 return set()
+        elif path in counts and written == counts[path]:
+            plain.add(path)
     return plain.difference(in_doubt)
 
 
-def _quoted_modules(texts: Mapping[str, bytes]) -> set[str]:
-    """A path may start at its file, at the root, or at an alias, which is given as `*`."""
-    found = set[str]()
+def _quoted_modules(texts: Mapping[str, bytes]) -> tuple[set[str], tuple[str, ...]]:
+    """A path may start at its file, at the root or at an alias, which leaves only its ending."""
+    found, endings = set[str](), set[str]()
     for path, text in texts.items():
-        for name in map(decode, _QUOTED_PATH.findall(text)):
+        # A manifest's scripts are command lines.
+        words = text if _is_script(path) else re.sub(rb"[ =]", b'""', text)
+        for name in map(decode, _QUOTED_PATH.findall(words)):
             found.update(module_of(it, name) for it in (posixpath.dirname(path), ""))
             if not name.startswith("."):
-                found.add(f"*/{posixpath.basename(module_of(name))}")
-    return found
+                endings.add(f"/{module_of(name).split('/', 1)[-1]}")
+    return found, tuple(endings)
 
 
 def _is_source(module: str) -> bool:

@@ -68,7 +68,7 @@ def _with_subtests(patch: Patch, sides: SideRuns) -> set[str]:
 
 
 def _reached_packages(patch: Patch, texts: Mapping[str, bytes]) -> set[str]:
-    """The folders of those that change or start programs, and of all that import them."""
+    """The folders of those that change, start programs or read source, and of their importers."""
     if any(not edit.path.endswith(".go") or edit.after is None for edit in patch.edits):
         # Any test may read a file of data, or a folder's names.
         return set(map(posixpath.dirname, texts))
@@ -80,7 +80,8 @@ def _reached_packages(patch: Patch, texts: Mapping[str, bytes]) -> set[str]:
             for folder in {found.module, *(it.folder_of(found.module) for it in modules)}:
                 importers[folder].add(posixpath.dirname(path))
     reached = set[str]()
-    waiting = {*map(posixpath.dirname, patch.paths), *importers["os/exec"]}
+    reading = (path for path, text in texts.items() if b'.go"' in text)
+    waiting = {*map(posixpath.dirname, (*patch.paths, *reading)), *importers["os/exec"]}
     while waiting:
         reached |= waiting
         waiting = {it for folder in waiting for it in importers[join(folder or ".")]} - reached

@@ -32,7 +32,8 @@ _USES = f"""
     ([({") (".join(_NAMES)})] @use (#match? @use {_TEST_NAME}))
     (member_expression object: (_) @owner property: (_) @name
       (#match? @owner "global|window|self|jest|vitest|[mM]ocha") (#match? @name {_TEST_NAME})) @use
-    (member_expression property: (_) @name (#eq? @name "addTest")) @use
+    (call_expression
+      function: (member_expression property: (_) @name (#match? @name "^(it|addTest)$")) @use)
     (pair_pattern key: (_) @name value: (_) @use (#match? @name {_TEST_NAME}))
     (subscript_expression object: (identifier) @owner (#match? @owner "^global(This)?$")
       index: (string (_) @name (#match? @name {_TEST_NAME}))) @use
@@ -45,6 +46,7 @@ _LOADS = """
 _RUNNERS = ("vitest", "vitest/suite", "@jest/globals", "jest-each", "jest-circus")
 # This only spares the parsing of files.
 _SIGN = re.compile(rb"(?:it|test|specify|addTest)\b|jest")
+_FROM_OUTSIDE = re.compile(r"global|window|self|import\.meta|require\(|await import\(")
 # Calls that run the function which they are given at once.
 _AT_ONCE = re.compile(r"describe|context|suite|^(?:forEach|each|map|flatMap)$", re.IGNORECASE)
 
@@ -154,7 +156,7 @@ def _is_bound_here(name: Node) -> bool:
         node = outer
     if outer is None or outer.type == "import_specifier":
         return False
-    if re.match(r"global|window|self|require\(|await import\(", field_text(outer, "value")):
+    if _FROM_OUTSIDE.match(field_text(outer, "value")):
         return False
     fields = ("name", "parameter", "left" if outer.type == "for_in_statement" else "name")
     return outer.type == "formal_parameters" or node in map(outer.child_by_field_name, fields)

@@ -54,7 +54,7 @@ def with_unwritten_subtests(texts: Mapping[str, bytes]) -> set[str]:
 
 def _makers(root: Node) -> Iterator[Node]:
     """Each `t.Run`, whatever holds the `t`, and each `f.Add` of a fuzz test."""
-    handles = {text_of(found["name"]) for found in matches(Language.GO, _HANDLES, root)}
+    handles = _handles(root)
     for found in matches(Language.GO, _METHODS, root):
         method, call = found["method"], found["method"].parent
         arguments = code_in(call and call.child_by_field_name("arguments"))
@@ -62,6 +62,10 @@ def _makers(root: Node) -> Iterator[Node]:
         is_measure = any(field_text(it, "name").startswith("Benchmark") for it in ancestors(method))
         if (is_run or field_text(method, "operand") in handles) and not is_measure:
             yield method
+
+
+def _handles(node: Node) -> set[str]:
+    return {text_of(found["name"]) for found in matches(Language.GO, _HANDLES, node)}
 
 
 def _helpers(path: str, text: bytes, places: list[int]) -> Iterator[tuple[str, bytes]]:
@@ -77,6 +81,8 @@ def _helpers(path: str, text: bytes, places: list[int]) -> Iterator[tuple[str, b
 def _is_written(method: Node, path: str, texts: Mapping[str, bytes]) -> bool:
     """Whether only other subtests and loops over fixed tables stand between it and its test."""
     *between, function, _ = ancestors(method)
+    if field_text(method, "operand") not in _handles(function):
+        return False
     if function.type != "function_declaration" or not path.endswith("_test.go"):
         return False
     for node in (*between, function):
@@ -90,7 +96,7 @@ def _is_written(method: Node, path: str, texts: Mapping[str, bytes]) -> bool:
             rows = node.named_children[0].child_by_field_name("right")
             if node.named_children[0].type != "range_clause" or rows is None:
                 return False
-            if rows.type != "composite_literal" and not _is_table(rows, function, path, texts):
+            if not _has_rows(rows) and not _is_table(rows, function, path, texts):
                 return False
         elif node.type == "call_expression":
             callee = node.child_by_field_name("function")
@@ -118,4 +124,14 @@ def _is_given_literal(name: Node) -> bool:
     if statement.type not in ("short_var_declaration", "var_spec"):
         return False
     values = statement.child_by_field_name("right") or statement.child_by_field_name("value")
-    return [it.type for it in code_in(values)] == ["composite_literal"]
+    return list(map(_has_rows, code_in(values))) == [True]
+
+
+def _has_rows(node: Node) -> bool:
+    """The length of any other type may be set elsewhere."""
+    kind = node.child_by_field_name("type") if node.type == "composite_literal" else None
+    return kind is not None and kind.type in (
+        "slice_type",
+        "map_type",
+        "implicit_length_array_type",
+    )

@@ -41,9 +41,25 @@ def test_a_changed_file_may_have_made_more_tests_on_the_base(tmp_path):
 
 @pytest.mark.parametrize(("script", "isolates"), [(FILE, True), ("test/all.js", False)])
 def test_node_isolates_no_files_that_one_file_loads(set_up, script, isolates):
-    files = package(f"node --test {script}", 'require("node:test")("is", () => {});')
+    marks = 'require("node:test")("is", () => require("fs").mkdirSync("/tmp/mark"));'
+    files = package(f"node --test {script}", marks)
     prepared = set_up(files | {"test/all.js": 'require("./calc" + ".test.js");'})
-    assert prepared.check().kept_order is isolates
+    result = prepared.check()
+    assert (result.kept_order, result.written) == (isolates, {"/tmp/mark"})
+
+
+def test_vitest_isolates_no_files_that_share_nodes_modules(set_up):
+    assert not set_up(package("vitest --globals --pool=vmThreads")).check().kept_order
+
+
+def test_what_one_jest_file_can_leave_to_another_is_noted(set_up):
+    leaves = """it("leaves", () => {
+      require("fs").mkdirSync(require("os").tmpdir() + "/deep/mark", { recursive: true });
+      require("url").URL.prototype.toJSON = require("util").parseArgs;
+    });"""
+    written = set_up(package("jest", leaves)).check().written
+    assert {"/tmp/deep/mark", "node:url.URL.toJSON"} <= written
+    assert "node:util.parseArgs" not in written
 
 
 @pytest.mark.parametrize(
@@ -61,6 +77,8 @@ def test_node_isolates_no_files_that_one_file_loads(set_up, script, isolates):
         ('const made = signs.map((sign) => it("a", () => {}));', None),
         ("const made = make({ it });", None),
         ("const { it: check } = globalThis;", None),
+        ("const { it } = import.meta.vitest;", None),
+        ('const made = signs.map(() => kit.it("a"));', None),
         ('import { it as check } from "vitest";', None),
         ('import * as runner from "vitest";', None),
         ("const made = signs.map((sign) => require(`./${sign}`));", None),
@@ -79,6 +97,20 @@ def test_a_file_is_plain_if_its_text_settles_its_tests(code, count):
 )
 def test_no_file_is_plain_beside_source_that_makes_tests(other, is_plain):
     texts = {FILE: b'it("is", () => {});', "lib/contract.js": other}
+    assert bool(plain_files(texts, {FILE: 1}, ())) is is_plain
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "is_plain"),
+    [
+        ("lib/all.js", b'on && require("../test/calc.test.js");', False),
+        ("package.json", b'{"test": "jest --setupFilesAfterEnv=./test/more.js"}', False),
+        ("jest.config.json", b'{"setupFilesAfterEnv": ["<rootDir>/test/more.js"]}', False),
+        ("lib/all.js", b'require("lodash/fp/more");', True),
+    ],
+)
+def test_no_file_is_plain_if_tests_are_loaded_from_elsewhere(path, text, is_plain):
+    texts = {FILE: b'it("is", () => {});', "test/more.js": b'on && it("a");', path: text}
     assert bool(plain_files(texts, {FILE: 1}, ())) is is_plain
 
 

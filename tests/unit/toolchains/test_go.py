@@ -81,6 +81,15 @@ def test_listed_ids_and_files_choose_tests(set_up):
     assert set(prepared.check(only=["shop_test.go"]).tests) == {"shop_test.go::TestOpen"}
 
 
+def test_what_a_test_leaves_in_the_temporary_folder_is_noted(set_up):
+    leaving = TESTS.replace('"testing"', '("os"; "testing")').replace(
+        "t.Skip()", 't.TempDir(); os.Mkdir(os.TempDir()+"/mark", 0o700)'
+    )
+    prepared = set_up(MODULE)
+    usual = prepared.check(listing=True).written
+    assert prepared.check({"calc/calc_test.go": leaving}).written - usual == {"/tmp/mark"}
+
+
 def test_vet_runs_as_a_check(set_up):
     assert set_up(MODULE).check(name="go-vet").command.ok
 

@@ -106,6 +106,13 @@ def test_listed_ids_choose_tests(set_up, runner):
     assert list(prepared.run(runner, chosen, changes=all_failing).failures) == [chosen]
 
 
+def test_a_test_is_chosen_whose_suite_has_no_title_and_whose_own_ends_in_a_number(set_up):
+    suite = 'describe("a", () => describe("", () => it("mends #12", () => {})));'
+    prepared = set_up(package("mocha", suite))
+    chosen = f"{FILE}::a > mends #12"
+    assert prepared.check(only=[chosen]).tests == {chosen: Status.PASSED}
+
+
 def test_tape_is_counted_by_test_and_a_deep_glob_is_left_to_it(set_up):
     suite = """const test = require("tape");
 test("add", (t) => {

@@ -19,16 +19,20 @@ from workers.install.toolchain import (
 )
 
 # An explicit count is what keeps Go from answering with a cached result.
+# Packages share no process, and can still meet in the temporary folder and the home folder.
 _GO_SHIM = """\
 PATH=${PATH#*/shims:}
 [ "$1" = test ] || exec "$GOROOT/bin/go" "$@"
 shift
-: >"${0%/*}/go-test-ran"
+: >>"${0%/*}/go-test-ran"
 for word; do
     shift
     case $word in -failfast | --failfast) ;; *) set -- "$@" "$word" ;; esac
 done
-exec "$GOROOT/bin/go" test -json -count=1 OPTIONS "$@"
+"$GOROOT/bin/go" test -json -count=1 OPTIONS "$@"
+status=$?
+find "${TMPDIR:-/tmp}" "$HOME" -maxdepth 4 -name go -prune -o -print >>"${0%/*}/go-test-ran" 2>&-
+exit $status
 """
 # gofmt lists the files that it would change, and succeeds all the same.
 _FAIL_IF_LISTED = (
@@ -54,10 +58,11 @@ class GoProject(GoInstaller):
     def report(
         self, request: CommandRequest, checkout: SandboxedCheckout, result: CommandResult
     ) -> RunnerReport | None:
-        if read_inside(checkout.out, "shims/go-test-ran") is None:
+        if (left := read_inside(checkout.out, "shims/go-test-ran")) is None:
             return None
         modules = GoModules(checkout.files, self.needs.folder)
         report = read_go_test(modules, result.output, failed=not result.ok, listing=request.listing)
+        report.written.update(left.decode(errors="replace").splitlines())
         report.can_select = request.command.argv[:2] == ("go", "test")
         return report
 

@@ -111,7 +111,7 @@ def _choosing(program: str, titles: Sequence[str]) -> list[str]:
     plain = [re.sub(r" #\d+$", "", title).split(TITLES) for title in titles]
     if program in _NODES:
         # Node runs every test inside a suite or test that matches.
-        return [f"--test-name-pattern=^{escaped(levels[0])}$" for levels in plain]
+        return [f"--test-name-pattern=^{escaped(levels[0])}( #[0-9]+)?$" for levels in plain]
     if program == "ava":
         # AVA reads a leading `!` as "all but".
         names = [TITLES.join(levels) for levels in plain]
@@ -119,8 +119,9 @@ def _choosing(program: str, titles: Sequence[str]) -> list[str]:
             [] if any(name.startswith("!") for name in names) else [f"--match={n}" for n in names]
         )
     option = _RUNNERS[program].by_title
-    patterns = ("( | > )".join(map(escaped, levels)) for levels in plain)
-    return [f"{option}=(^| )({'|'.join(patterns)})$"] if option else []
+    # A suite may have an empty title, and a test's own may end in a number.
+    patterns = ("( | > )+".join(map(escaped, levels)) for levels in plain)
+    return [f"{option}=(^| )({'|'.join(patterns)})( #[0-9]+)?$"] if option else []
 
 
 def _may_hold_tests(wanted: str, inside: str) -> bool:

@@ -3,29 +3,12 @@
 
 const childProcess = require('child_process');
 const { existsSync, writeFileSync } = require('fs');
-const { builtinModules } = require('module');
 const { join } = require('path');
-const { noteWritten, out } = require('./recorder.cjs');
+const { out } = require('./recorder.cjs');
+const { watchProcess } = require('./leftovers.cjs');
 
 const EXITED = join(out, 'exited');
 const PRELOAD = `--require=${__filename}`;
-const SHARED = 'assert buffer child_process crypto dns events fs fs/promises http https net os path \
-querystring stream timers tls url util zlib';
-
-// Each test file has modules of its own, but for Node's. A change to one counts as a file written.
-function watchNodesModules() {
-  const read = (name) => Object.getOwnPropertyDescriptors(require(name));
-  const names = SHARED.split(' ').filter((name) => builtinModules.includes(name));
-  const before = names.map(read);
-  process.on('exit', () => {
-    names.forEach((name, index) => {
-      for (const [key, { value }] of Object.entries(read(name))) {
-        const old = before[index][key] || {};
-        if (!old.get && !Object.is(old.value, value)) noteWritten(`node:${name}.${key}`);
-      }
-    });
-  });
-}
 
 const { exit } = process;
 process.exit = function (...args) {
@@ -53,4 +36,4 @@ if (process.execArgv.includes(PRELOAD)) {
     if (existsSync(EXITED)) process.exitCode = 1;
   });
 }
-watchNodesModules();
+watchProcess();

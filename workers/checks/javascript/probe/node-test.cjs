@@ -2,9 +2,13 @@
 'use strict';
 
 const { resolve } = require('path');
+const { watchFolders } = require('./leftovers.cjs');
 const { announce, describeError, newTest, noteIsolation } = require('./recorder.cjs');
 
 const { NODE_OPTIONS } = process.env;
+
+// The reporter is loaded before the first test starts.
+watchFolders();
 
 function statusOf(type, { skip, todo, details }) {
   if (skip !== undefined || todo !== undefined) return 'skipped';

@@ -4,7 +4,8 @@
 const { existsSync, readFileSync, realpathSync } = require('fs');
 const Module = require('module');
 const { join } = require('path');
-const { announce, newTest, noteIsolation, out, request, watchFolders } = require('./recorder.cjs');
+const { watchFolders } = require('./leftovers.cjs');
+const { announce, newTest, noteIsolation, out, request } = require('./recorder.cjs');
 
 const NO_TEST = '--testNamePattern=^\\b$';
 const ENTRY =
@@ -134,7 +135,7 @@ if (entry) {
   const results = ask === jest || ask === vitest ? `results-${process.pid}.json` : undefined;
   leaveChildrenAlone();
   announce(entry[1], results);
-  if (results) watchFolders();
+  if (ask !== mocha) watchFolders();
   const options = ask(results && join(out, results));
   const end = process.argv.includes('--') ? process.argv.indexOf('--') : process.argv.length;
   process.argv.splice(end, 0, ...options);

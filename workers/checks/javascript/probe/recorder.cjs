@@ -2,8 +2,7 @@
 'use strict';
 
 // Taken at once, since tests replace such things with fakes.
-const { appendFileSync, existsSync, readdirSync, realpathSync } = require('fs');
-const { homedir, tmpdir } = require('os');
+const { appendFileSync, realpathSync } = require('fs');
 const { join, relative } = require('path');
 const { stringify } = JSON;
 const { uptime } = process;
@@ -12,7 +11,6 @@ const out = join(__dirname, '..');
 const checkout = realpathSync(process.env.DRAFTHAND_CHECKOUT || '.');
 const request = require('./request.json');
 const seen = new Map();
-const TOOLS_OWN = /^(jest_|v8-compile-cache|node-compile-cache|tsx-|\.(npm|cache|babel))/;
 
 function append(name, value) {
   appendFileSync(join(out, name), `${stringify(value)}\n`);
@@ -56,20 +54,6 @@ function announce(runner, results) {
   append('runners', { runner, results, checkout, options, folder: fromRoot(process.cwd()) });
 }
 
-// Test files that share no process can still meet in the temporary folder and the home folder.
-function watchFolders() {
-  const folders = [tmpdir(), homedir()];
-  const list = () =>
-    folders.filter(existsSync).flatMap((folder) => {
-      const names = readdirSync(folder).filter((name) => !TOOLS_OWN.test(name));
-      return names.map((name) => join(folder, name));
-    });
-  const before = new Set(list());
-  process.on('exit', () => {
-    for (const path of list()) if (!before.has(path)) noteWritten(path);
-  });
-}
-
 function describeError(error) {
   const stack = String((error && error.stack) || '');
   const message = String((error && error.message) || error || '');
@@ -86,5 +70,4 @@ module.exports = {
   noteWritten,
   out,
   request,
-  watchFolders,
 };

@@ -5,12 +5,14 @@ const { join } = require('path');
 const { pathToFileURL } = require('url');
 const { noteIsolation, noteSkippedItself } = require('./recorder.cjs');
 
-const POOLS = [undefined, 'threads', 'forks', 'vmThreads', 'vmForks'];
+// In the others, files share Node's own modules.
+const POOLS = [undefined, 'threads', 'forks'];
 
 function isolates(config) {
   const settings = [config, ...Object.values(config.poolOptions || {})].filter(Boolean);
   const shares = (it) => it.isolate === false || it.singleThread || it.singleFork;
-  return POOLS.includes(config.pool) && config.threads !== false && !settings.some(shares);
+  const isOldSharing = config.threads === false || config.experimentalVmThreads;
+  return POOLS.includes(config.pool) && !isOldSharing && !settings.some(shares);
 }
 
 // A test that is marked to be skipped has no result, and one that has called `skip` has.
