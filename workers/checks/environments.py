@@ -116,6 +116,9 @@ class Environments:
         """Take whole checks' results on the base. True if the environments were replaced."""
         plan, deciding = self.plan, deciding_checks(self.plan.checks)
         whole = SmokeResult(plan, tuple(each for each in results if each.check in deciding))
+        if not whole.results:
+            # A linter's old findings say nothing of the set-up.
+            return False
         # A smoke test that runs out of time passes, though its tests may wait for what never comes.
         is_belied = (
             whole.obstacle and self._memory.has(plan, "started") and not whole.lies_in_source

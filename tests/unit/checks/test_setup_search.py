@@ -216,6 +216,16 @@ def test_tests_that_outwait_the_smoke_test_and_never_start_get_a_search(
     assert (readiness.obstacle, [works for works, _ in outcomes]) == (None, [True])
 
 
+def test_a_linters_old_findings_start_no_search(workspace_of, tmp_path):
+    policy = Policy(checks={"test": "python -m unittest", "lint": "false"})
+    workspace, tried = workspace_of({"test_a.py": cases(1, "pass")}), []
+    worker = make_worker(tmp_path, cache=tmp_path / "cache")
+    environments = Environments(workspace, policy, worker, progress=tried.append)
+    _, lint = asyncio.run(find_readiness(environments)).results
+    tried.clear()
+    assert (asyncio.run(environments.reconsider([lint])), tried) == (False, [])
+
+
 def test_a_program_that_only_one_test_misses_is_fetched(workspace_of, tmp_path):
     files = {f"test_{name}.py": cases(2, "pass") for name in "bcdefghi"}
     files["test_a.py"] = cases(1, "__import__('subprocess').run(['gnuplot'])")
