@@ -121,6 +121,8 @@ def test_a_file_that_only_gains_still_runs_its_old_tests_as_they_were(change, ex
         ("for _, row := range [Size]int{}", True),
         ("for _, row := range (Rows{})", True),
         ('suite.Run("b", f)\n', True),
+        ("for range map[string]int{Kilo: 1, Gram: 2}", True),
+        ("for range []int{Last: 1}", True),
         ("if Enabled", True),
         ("if !Enabled { return }\n", True),
         ("check := func() { return }\n", False),
@@ -129,8 +131,39 @@ def test_a_file_that_only_gains_still_runs_its_old_tests_as_they_were(change, ex
 )
 def test_subtests_that_the_source_may_decide_on_are_told_apart(around, is_worked_out):
     body = f'rows := []int{{1}}\n{around} {{ t.Run("a", f) }}'
+    assert has_unwritten_subtests(body) is is_worked_out
+
+
+def has_unwritten_subtests(body):
     text = f'package a\nimport "testing"\nfunc TestA(t *testing.T) {{\n{body}\n}}'
-    assert bool(with_unwritten_subtests({"a_test.go": text.encode()})) is is_worked_out
+    return bool(with_unwritten_subtests({"a_test.go": text.encode()}))
+
+
+@pytest.mark.parametrize(
+    ("table", "before", "title", "is_worked_out"),
+    [
+        ('[]string{"a"}', "", "row", False),
+        ('map[string]Row{"a": {Unit}}', "", "key", False),
+        ('[]Row{{name: "a", want: Unit}}', "row := row", "row.name", False),
+        ('[]struct{ want, name string }{{Unit, "a"}}', "", "row.name", False),
+        ('[]struct{ name, want string }{{Unit, "a"}}', "", "row.name", True),
+        ('[]Row{{Unit, "a"}}', "", "row.name", True),
+        ('[]Row{{name: "a"}, {name: Unit}}', "", "row.name", True),
+        ('[]Row{Make(Row{name: "a"})}', "", "row.name", True),
+        ('[]Row{{name: "a"}}', "fill(&row)", "row.name", True),
+        ("[]int{1}", "", '"a" + fmt.Sprintf("%d of %02d", row, key)', False),
+        ("[]Kind{1}", "", 'fmt.Sprintf("%v", row)', True),
+        ("[]int{1}", "", "strconv.Itoa(key + Size)", True),
+        ("[]Kind{1}", "", "row.String()", True),
+        ("[]string{Unit}", "", "row", True),
+        ('[]string{"a"}', "", "calc.Unit", True),
+    ],
+)
+def test_a_subtest_whose_title_the_source_may_give_is_told_apart(
+    table, before, title, is_worked_out
+):
+    body = f"rows := {table}\nfor key, row := range rows {{ {before}\nt.Run({title}, f) }}"
+    assert has_unwritten_subtests(body) is is_worked_out
 
 
 STRICT = "ON = True\nSIZE = 1\ndef prepare():\n    calc.strict = ON\nprepare()\n"
