@@ -106,14 +106,19 @@ async def run_crossed(
     """The patch's judge over the base's source, and the base's judge over the patched source."""
     only = sides.results[Side.FINAL].run.only
     without_fix = await _without_fix(runner, patch, pair, sides, split)
+    if without_fix.tree not in (pair.base.tree, pair.final.tree):
+        # The test of a fix for an endless loop never ends there.
+        without_fix = sides.stopped_if_hanging(without_fix)
     sides.add(Side.WITHOUT_FIX, replace(without_fix, only=only))
     sides.add(Side.BASE_JUDGED, replace(base_judged_run(pair, split), only=only))
-    if sides.listing is None or sides.is_quick:
-        await asyncio.gather(*map(sides.run_whole, (Side.WITHOUT_FIX, Side.BASE_JUDGED)))
-        return
     paths = {change.path for change in split.changes}
     edits = [edit for edit in patch.edits if edit.path in paths]
     changed = changed_tests(edits, set(sides.files.values()))
+    if sides.listing is None or sides.is_quick:
+        await asyncio.gather(
+            _run_whole_without_fix(sides, changed), sides.run_whole(Side.BASE_JUDGED)
+        )
+        return
     await asyncio.gather(
         _run_patch_tests(sides, changed), _run_base_judge(patch, sides, split, changed)
     )
@@ -163,6 +168,15 @@ async def _without_fix(
     # A new test that only misses a library which the patch brings has not shown the fault.
     tried = await runner.result(sides.narrowed(run, changed_tests(patch.edits)))
     return replace(run, environment=final.environment) if lacks_dependency(tried) else run
+
+
+async def _run_whole_without_fix(sides: SideRuns, changed: Selection) -> None:
+    """If that hangs, a run of the patch's tests alone can say which of them does."""
+    await sides.run_whole(Side.WITHOUT_FIX)
+    results = sides.results[Side.WITHOUT_FIX]
+    if changed and sides.listing and results.run.timeout_seconds:
+        results.whole = [it for it in results.whole if not it.command.timed_out]
+        await _run_patch_tests(sides, changed)
 
 
 async def _run_patch_tests(sides: SideRuns, changed: Selection) -> None:

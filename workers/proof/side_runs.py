@@ -13,7 +13,7 @@ from workers.proof.sides import ResultTable, Side, TreeResults, tabulate
 
 # A test that takes this much longer than the whole of the final run is taken to hang.
 _HANG_FACTOR = 3
-_HANG_SECONDS = 60
+_HANG_SECONDS = 30
 
 
 class SideRuns:
@@ -129,11 +129,12 @@ class SideRuns:
             await self.run_whole(side, wholes + 1)
 
     def narrowed(self, run: RunSpec, only: Selection) -> RunSpec:
-        """In the runner's own order, and with no more time than such a run can need."""
+        """In the runner's own order."""
+        return self.stopped_if_hanging(replace(run, only=only, last=()))
+
+    def stopped_if_hanging(self, run: RunSpec) -> RunSpec:
         seconds = _HANG_SECONDS + _HANG_FACTOR * self.final.command.seconds
-        return replace(
-            run, only=only, last=(), timeout_seconds=min(seconds, self._runner.limit_seconds)
-        )
+        return replace(run, timeout_seconds=min(seconds, self._runner.limit_seconds))
 
     def selection(self, side: Side, tests: Collection[str]) -> Selection:
         """A test that has another id on that side is chosen by its file."""

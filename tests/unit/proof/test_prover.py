@@ -137,6 +137,14 @@ def test_a_hang_on_the_base_that_the_patch_ends_is_proven(tmp_path):
     assert proved.check.fixed == ("test_calc.Calc.test_add",)
 
 
+def test_a_new_test_that_hangs_without_the_fix_does_not_use_the_whole_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("workers.proof.final_run._QUICK_SUITE_SECONDS", 600)
+    monkeypatch.setattr("workers.proof.side_runs._HANG_SECONDS", 1.5)
+    project = GREEN.having({"calc.py": BUGGY.replace("a - b", "__import__('time').sleep(60) or 5")})
+    proved = prove(tmp_path, project, RED.files | {"calc.py": FIXED})
+    assert (proved.verdict, proved.check.fixed) == ("proven", ("test_calc.Calc.test_add",))
+
+
 def test_a_hang_that_only_turns_into_a_failure_is_not_proven(tmp_path):
     project = RED.having({"calc.py": HANGING}, limits=SHORT_LIMIT)
     assert prove(tmp_path, project, {"calc.py": BUGGY}).verdict == "no_regression"
