@@ -29,6 +29,8 @@ _FOR_THE_NEXT_LINE = re.compile(
 # The silencers that each of these programs reads. Any other command may read them all.
 _READ_BY = {
     "prettier": re.compile(r"prettier-ignore"),
+    "black": re.compile(r"fmt:"),
+    "ruff-format": re.compile(r"fmt:"),
     "eslint": re.compile(r"eslint"),
     "tsc": re.compile(r"@ts-"),
     "mypy": re.compile(r"type:|mypy:|no_type_check"),
@@ -38,10 +40,24 @@ _READ_BY = {
 
 def may_heed_silencers(command: str, edits: Sequence[FileEdit]) -> bool:
     """Whether a silencer on one of the patch's lines could change what the command finds."""
-    heeded = _READ_BY.get(command.partition(" ")[0])
+    heeded = _READ_BY.get(_program_of(command))
     if heeded is None or re.search(r"[;&|]", command):
         return True
-    return any(map(heeded.search, (line for edit in edits for line in edit.added_lines)))
+    added = (line for edit in edits for line in edit.added_lines)
+    # Any of them can keep a formatter from splitting the line that it is put on.
+    return any(map(heeded.search, added)) or any(map(_silences_old_code, edits))
+
+
+def _program_of(command: str) -> str:
+    """Named as its pre-commit hook is."""
+    line = re.sub(r"^(?:pre-commit run|python[\d.]* -m) ", "", command)
+    return line.replace("ruff format", "ruff-format", 1).partition(" ")[0]
+
+
+def _silences_old_code(edit: FileEdit) -> bool:
+    old = {line.strip() for line in edit.removed_lines} - {""}
+    found = filter(None, map(_SILENCER.search, edit.added_lines))
+    return any(it.string[: it.start()].strip() in old for it in found)
 
 
 def without_new_silencers(edits: Sequence[FileEdit]) -> dict[str, str]:

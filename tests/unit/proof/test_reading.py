@@ -171,6 +171,19 @@ def test_a_silencer_costs_no_run_of_a_tool_that_does_not_read_it(command, heeds)
     assert may_heed_silencers(command, [FileEdit("a.ts", "", "// @ts-ignore\n")]) is heeds
 
 
+@pytest.mark.parametrize("command", ["black .", "ruff format --check", "pre-commit run black -a"])
+@pytest.mark.parametrize(
+    ("after", "heeds"),
+    [
+        ("old()\nnew()  # type: ignore\n", False),
+        ("old()\nnew()  # fmt: skip\n", True),
+        ("old()  # type: ignore\n", True),
+    ],
+)
+def test_a_formatter_does_not_judge_new_code_without_another_tools_silencer(command, after, heeds):
+    assert may_heed_silencers(command, [FileEdit("a.py", "old()\n", after)]) is heeds
+
+
 def test_a_silencer_whose_line_is_edited_or_moved_is_not_new():
     edits = [FileEdit("a", "x = 1  # noqa: E1\n", ""), FileEdit("b", None, "x = 2  # noqa: E1\n")]
     assert without_new_silencers(edits) == {}
