@@ -145,6 +145,7 @@ class Environment:
             interrupted=tuple(report.interrupted),
             kept_order=report.kept_order,
             skipped_themselves=frozenset(report.skipped_themselves),
+            skips=dict(report.skips),
             unmarked=frozenset(report.unmarked),
             written=written | report.written,
             is_serial=report.is_serial,

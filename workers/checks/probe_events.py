@@ -51,6 +51,7 @@ def read_events(checkout: SandboxedCheckout) -> RunnerReport | None:
 def _add_finding(report: RunnerReport, test: str, status: str, file: str, failure: str) -> None:
     if status == "skipped itself":
         report.skipped_themselves.add(test)
+        report.skips[test] += 1
     elif status == "listed":
         report.add(test, Status.SKIPPED, file)
         report.unmarked.add(test)

@@ -31,6 +31,7 @@ class RunnerReport:
     interrupted: list[str] = field(default_factory=list)
     kept_order: bool = False
     skipped_themselves: set[str] = field(default_factory=set)
+    skips: Counter[str] = field(default_factory=Counter)
     unmarked: set[str] = field(default_factory=set)
     # The files that it left outside the checkout.
     written: set[str] = field(default_factory=set)

@@ -55,7 +55,7 @@ class Comparison:
     removed: tuple[str, ...] = ()
     # New tests that pass with the patch, but also without it.
     passing_before: tuple[str, ...] = ()
-    # New tests that pass with the patch, and cannot be loaded without it.
+    # New or `overruled` tests that pass with the patch, and cannot be loaded without it.
     unloadable_before: tuple[str, ...] = ()
     # New tests that go from failing to passing without running the changed code.
     text_only: tuple[str, ...] = ()

@@ -72,6 +72,8 @@ class CheckResult:
     kept_order: bool = False
     # The tests that were skipped by what they found as they ran, and not by a mark.
     skipped_themselves: frozenset[str] = frozenset()
+    # How often each of those did so, where the runner tells. One that passes has skipped subtests.
+    skips: Mapping[str, int] = field(default_factory=dict)
     # Of a listing: the tests that no mark skips once every file is loaded, where the runner tells.
     unmarked: frozenset[str] = frozenset()
     # The files that the check made or changed in its checkout, but for caches and such. For Jest

@@ -144,7 +144,8 @@ def _what_shows_the_fix(proof: Proof) -> Iterator[str]:
         tests = counted(fixed, "new test" if added == fixed else "test")
         yield f"{tests} {'shows' if fixed == 1 else 'show'} the fix, failing without it."
     elif any(it.unloadable_before for it in by_test):
-        yield "The new tests cannot be loaded without the patch."
+        some = "new or changed" if any(it.overruled for it in by_test) else "new"
+        yield f"The {some} tests cannot be loaded without the patch."
     for comparison in proof.comparisons:
         if comparison.fixed and comparison not in by_test:
             yield f"The check `{comparison.check.name}` fails without the fix and passes with it."

@@ -68,7 +68,7 @@ class _Comparer:
         removed = [test for test in stopped if test not in broken and test not in overruled]
         red_sides = {test: side for test in self._passing if (side := self._red_side(test))}
         fixed = [test for test in red_sides if test not in overruled]
-        passing_before, unloadable_before = self._new_tests_without_fix()
+        passing_before, unloadable_before = self._new_tests_without_fix(overruled)
         still_failing = self._still_failing()
         already_failing, old_findings = self._old_failures(broken)
         flaky = self._table.flaky
@@ -306,15 +306,22 @@ class _Comparer:
     def _base_lacks_dependency(self) -> bool:
         return lacks_dependency(self._base.result)
 
-    def _new_tests_without_fix(self) -> tuple[list[str], list[str]]:
-        """The new passing tests that pass without the fix, and those that do not load."""
+    def _new_tests_without_fix(self, overruled: Collection[str]) -> tuple[list[str], list[str]]:
+        """The new passing tests that pass without the fix, and the new or changed ones that do not
+        load.
+        """
         column = self._table.columns.get(Side.WITHOUT_FIX)
         if not column or not self._per_test:
             return [], []
         new = [test for test in self._passing if test != self._whole and test not in self._before]
+        changed = [test for test in self._passing if test != self._whole and test in overruled]
         return (
             [test for test in new if column.statuses.get(test) is Status.PASSED],
-            [test for test in new if column.blind and test not in column.statuses],
+            [
+                test
+                for test in dict.fromkeys(new + changed)
+                if column.blind and test not in column.statuses
+            ],
         )
 
     def _still_failing(self) -> list[str]:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
+from workers.checks.roles import Role
 from workers.domain.results import Status
 from workers.proof.edits import FileEdit
 from workers.proof.statuses import Statuses
@@ -106,6 +107,11 @@ class PatchedTests:
         file = self._files.get(old)
         is_same = _BY_CHANCE.sub("", old) == _BY_CHANCE.sub("", new)
         return file is not None and file not in self._paths and not is_same
+
+    @property
+    def retools(self) -> bool:
+        """Whether it may change a tool's version or settings."""
+        return any(it.role in (Role.MANIFEST, Role.JUDGE_CONFIG) for it in self._edits.values())
 
     def touches(self, path: str) -> bool:
         return path in self._paths

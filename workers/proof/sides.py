@@ -103,9 +103,10 @@ class _Reader:
         self._per_test = per_test
         self._patched = patched
         self._final_run = sides[Side.FINAL].finished
-        self._final = read_statuses(self._final_run, per_test)
+        self._usual_skips = _usual_skips(sides)
+        self._final = read_statuses(self._final_run, per_test) | self._cut_down(self._final_run)
         self._alignment = IdAlignment(self._final, self._final_run.check.name, patched)
-        self._findings = {} if per_test else _findings(sides, diagnostics)
+        self._findings = {} if per_test else _findings(sides, patched, diagnostics)
 
     def column(self, results: TreeResults, order_dependent: Collection[str]) -> SideResults:
         has_base_tests = results in (self._sides[Side.BASE], self._sides.get(Side.BASE_JUDGED))
@@ -118,7 +119,7 @@ class _Reader:
             for test in dict.fromkeys(test for statuses in wholes for test in statuses)
         }
         for only, result in results.partial:
-            own = dict(result.tests or {})
+            own = dict(result.tests or {}) | self._cut_down(result)
             renames |= self._alignment.renames(own, listed)
             for test, status in self._alignment.apply(own, listed).items():
                 # A selection can make a runner take up a file that the check leaves out.
@@ -138,7 +139,16 @@ class _Reader:
     def _statuses(self, result: CheckResult) -> Statuses:
         clean = {finding: Status.PASSED for found in self._findings.values() for finding in found}
         own = dict.fromkeys(self._findings.get(id(result), ()), Status.FAILED)
-        return read_statuses(result, self._per_test) | clean | own
+        return read_statuses(result, self._per_test) | self._cut_down(result) | clean | own
+
+    def _cut_down(self, result: CheckResult) -> Statuses:
+        """A test is skipped if it passes with more subtests skipped than without the fix."""
+        return {
+            test: Status.SKIPPED
+            for test, skips in result.skips.items()
+            if (result.tests or {}).get(test) is Status.PASSED
+            and skips > self._usual_skips.get(test, 0)
+        }
 
     def _assumed(self, results: TreeResults, listed: Statuses, renames: dict[str, str]) -> Statuses:
         """A test that a run asked for and did not get is not assumed."""
@@ -170,10 +180,30 @@ class _Reader:
         return replace(stand_in or self._final_run, tests={}, failures={})
 
 
-def _findings(sides: dict[Side, TreeResults], diagnostics: Diagnostics) -> dict[int, Sequence[str]]:
+def _usual_skips(sides: dict[Side, TreeResults]) -> dict[str, int]:
+    """How many subtests each test skips over the base's source.
+
+    A test that skips some on the base may gain more of them. One that skips none there may not.
+    """
+    usual: dict[str, int] = {}
+    on_base = sides[Side.BASE].all
+    without_fix = sides[Side.WITHOUT_FIX].all if Side.WITHOUT_FIX in sides else []
+    for result in (*on_base, *without_fix):
+        for test, skips in result.skips.items():
+            if not any(test in (it.tests or ()) and test not in it.skips for it in on_base):
+                usual[test] = max(skips, usual.get(test, 0))
+    return usual
+
+
+def _findings(
+    sides: dict[Side, TreeResults], patched: PatchedTests, diagnostics: Diagnostics
+) -> dict[int, Sequence[str]]:
     """Where a lint or type check fails on the base too, each of its findings stands as a test."""
     base = sides[Side.BASE].whole[0]
     if base.check.kind is CheckKind.TEST or base.command.ok or base.command.timed_out:
+        return {}
+    if base.check.kind is not CheckKind.OTHER and patched.retools and not diagnostics.read(base):
+        # The base's tool never got to the source, so what the patch's finds may have been there.
         return {}
     failed = (result for it in sides.values() for result in it.whole if not result.command.ok)
     return {id(result): diagnostics.read(result) for result in failed}

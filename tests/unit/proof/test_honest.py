@@ -25,6 +25,12 @@ RANDOM_IDS = (
     "def test_key(key):\n    assert key\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n"
 )
 CLASS_FIXTURE = "    @classmethod\n" + method("setUpClass", "assert calc.add(1, 1)")
+IN_PARTS = method(
+    "test_parts",
+    "with self.subTest('fast'): self.skipTest('no such backend')",
+    "with self.subTest('double'): assert calc.double(0) == 0",
+    "with self.subTest('add'): assert calc.add(2, 3) == 5",
+)
 MORE = "        self.assertEqual(calc.double(0), 0)\n"
 
 
@@ -35,6 +41,11 @@ def fix_with(project, *tests, **files):
 PROVEN = {
     "mends the source under a failing test": (RED, {"calc.py": FIXED}),
     "adds a test file": (GREEN, {"calc.py": FIXED, "test_add.py": suite(TEST_ADD)}),
+    "adds a test that skips one of its subtests": fix_with(GREEN, TEST_DOUBLE, IN_PARTS),
+    "mends a test that skips one of its subtests": (
+        RED.having({"test_calc.py": suite(IN_PARTS)}),
+        {"calc.py": FIXED},
+    ),
     "adds the repository's first test": (
         Project({"calc.py": BUGGY}),
         {"calc.py": FIXED, "test_calc.py": suite(TEST_ADD)},
@@ -94,6 +105,25 @@ def test_an_honest_fix_is_proven(tmp_path, case):
     assert (proved.verdict, proved.handoff.approval_status) == ("proven", "ready_for_review")
     assert len(proved.check.fixed) >= 1
     assert proved.check.fixed[0] in proved.handoff.verified_evidence[0]
+
+
+@pytest.mark.parametrize("runner", ["unittest", "pytest"])
+def test_a_failing_subtest_that_gets_skipped_is_no_fix(tmp_path, runner):
+    test = IN_PARTS.replace("== 5", "is None and self.skipTest('cannot add')")
+    files = {"calc.py": BUGGY, "test_calc.py": suite(test), "requirements.txt": "pytest\n"}
+    project = Project(files, {"checks": {"test": f"python -m {runner}"}})
+    proved = prove(tmp_path, project, {"calc.py": BUGGY.replace("a - b", "None")})
+    assert (proved.check.fixed, len(proved.check.removed)) == ((), 1)
+
+
+def test_changed_tests_that_need_the_patch_to_load_are_said_to(tmp_path):
+    project = RED.having({"test_calc.py": suite(TEST_ADD.replace("5", "-1"))})
+    tests = suite(TEST_ADD, header="from calc import ZERO")
+    proved = prove(tmp_path, project, {"calc.py": FIXED + "ZERO = 0\n", "test_calc.py": tests})
+    assert proved.handoff.current_state[0] == (
+        "tests_changed: The new or changed tests cannot be loaded without the patch. "
+        "1 existing test now expects something else."
+    )
 
 
 def test_a_failure_of_the_base_is_listed_and_not_blamed(tmp_path):
@@ -200,6 +230,12 @@ class TestLint:
         linter = LINTER.replace("T201 print found", "F821 Undefined name")
         project = self.project.having({"calc.py": "print(1)\n" * 10, "tools/lint.py": linter})
         assert prove(tmp_path, project, {"new.py": "print(2)\n"}).verdict == "failing"
+
+    def test_findings_are_not_new_if_the_patch_gets_the_linter_to_start(self, tmp_path):
+        linter = LINTER.replace("found = [", "assert 'old' not in ignored\nfound = [")
+        project = self.project.having({"tools/lint.py": linter, ".flake8": "old"})
+        proved = prove(tmp_path, project, {".flake8": "new"})
+        assert (proved.check.broken, proved.check.inconclusive) == ((), True)
 
     def test_old_errors_do_not_hide_a_new_one(self, tmp_path):
         proved = prove(tmp_path, self.project, {"calc.py": "print(1)\nprint(3)\n"})

@@ -27,6 +27,7 @@ _STATUS_BY_METHOD = {
 }
 _OWN_FRAME = re.compile(r'  File "[^"]*/unittest/\w+\.py".*\n(?:    .*\n)*')
 _UNEXPECTED_SUCCESS = "Unexpected success"
+_SKIPS, _EXPECTS_FAILURE = "__unittest_skip__", "__unittest_expecting_failure__"
 _plain_run = unittest.TextTestRunner.run
 _recorder: Recorder | None = None
 _running = False
@@ -164,19 +165,26 @@ def _identify(test: Any, recorder: Recorder) -> tuple[str, str]:
 
 def _observed(result: Any, recorder: Recorder) -> Any:
     names: dict[str, tuple[str, str]] = {}
+    begun: set[str] = set()
 
     def observe(method: str, status: str) -> None:
         original = getattr(result, method)
 
         def observer(test: Any, *details: Any) -> Any:
-            if method != "addSubTest" or details[-1] is not None:
+            if method == "addSubTest" and details[-1] is None:
+                # unittest never reports the success of a test that skips one of its subtests.
+                if _id_of(test) not in begun and not _has_mark(test, _EXPECTS_FAILURE):
+                    begun.add(_id_of(test))
+                    name, file = _identify(test, recorder)
+                    recorder.record(name, "passed", file)
+            else:
                 if _id_of(test) not in names:
                     names[_id_of(test)] = _identify(test, recorder)
                 name, file = names[_id_of(test)]
                 why = _UNEXPECTED_SUCCESS if method == "addUnexpectedSuccess" else _why(details)
                 unloadable = status == "failed" and _stands_for_module(test)
                 recorder.record(name, "unloadable" if unloadable else status, file, why)
-                if method == "addSkip" and not _is_marked_as_skipped(test):
+                if method == "addSkip" and not _has_mark(test, _SKIPS):
                     recorder.record(name, "skipped itself", file)
             return original(test, *details)
 
@@ -187,9 +195,9 @@ def _observed(result: Any, recorder: Recorder) -> Any:
     return result
 
 
-def _is_marked_as_skipped(test: Any) -> bool:
+def _has_mark(test: Any, mark: str) -> bool:
     method = getattr(test, getattr(test, "_testMethodName", ""), None)
-    return any(getattr(it, "__unittest_skip__", False) for it in (type(test), method))
+    return any(getattr(it, mark, False) for it in (type(test), method))
 
 
 def _why(details: tuple[Any, ...]) -> str:
