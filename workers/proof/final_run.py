@@ -20,6 +20,8 @@ from workers.proof.statuses import RED, is_listing
 _AROUND_SHARE, _AROUND_SECONDS = 0.1, 2
 # A second whole run takes no longer where a core is idle, but beyond this it costs too much.
 _LONGEST_SECOND_RUN_SECONDS = 60
+# A third one on two cores adds half of the suite's time.
+_LONGEST_CROWDED_SECONDS = 10
 # Up to here, whole runs of every side cost little more than starting the runner for a few tests.
 _QUICK_SUITE_SECONDS = 3
 
@@ -34,10 +36,21 @@ def _is_quick(took: Duration | None) -> bool:
     return took is not None and took.finished and took.seconds < _QUICK_SUITE_SECONDS
 
 
+def is_short(took: Duration) -> bool:
+    """Whether a whole run is worth making on a core that would be idle."""
+    return took.finished and took.seconds <= _LONGEST_SECOND_RUN_SECONDS
+
+
 def affords_second_run(runner: CheckRunner, took: Duration | None, listing: CheckResult) -> bool:
     """Whether the base's judge is to run whole beside the final tree, for any change to a test."""
-    is_short = took is None or took.seconds <= _LONGEST_SECOND_RUN_SECONDS
-    return runner.at_once > 1 and listing.is_serial and is_short
+    return runner.at_once > 1 and listing.is_serial and (took is None or is_short(took))
+
+
+def affords_third_run(runner: CheckRunner, took: Duration | None, listing: CheckResult) -> bool:
+    """Whether the base is to run whole beside those two."""
+    if took is None or not affords_second_run(runner, took, listing):
+        return False
+    return runner.at_once > 2 or took.seconds <= _LONGEST_CROWDED_SECONDS
 
 
 class FinalRun:
@@ -86,6 +99,8 @@ class FinalRun:
             sides.is_quick = _is_quick(known or took)
             if sides.is_quick:
                 await asyncio.gather(sides.run_final_in_real_order(), sides.run_whole(Side.BASE))
+            elif self._base_is_affordable(known or took):
+                await sides.run_whole(Side.BASE)
             return
         # Either the suite is too long, or the patch has made it so.
         await sides.run_whole(Side.BASE)
@@ -112,6 +127,13 @@ class FinalRun:
             # The disagreement is settled by a whole run in the runner's own order.
             results.partial.append((only, result))
 
+    def _base_is_affordable(self, took: Duration) -> bool:
+        """It may also have run while the model worked."""
+        runner, listing = self._runner, self.sides.listing
+        return runner.has_made(self._pair.base) or bool(
+            listing and affords_third_run(runner, took, listing)
+        )
+
     async def _puts_own_tests_last(self, known: Duration | None) -> bool:
         if not self._final.last or can_read_listing(self._patch, self._pair):
             return False
@@ -124,15 +146,19 @@ class FinalRun:
             await asyncio.gather(sides.run_whole(Side.FINAL), self._list_base())
             return
         await sides.run_whole(Side.FINAL)
+        if self._runner.has_made(pair.base):
+            self._take_base(await self._runner.result(pair.base))
+            return
         sides.listing = await read_listing(self._runner, patch, pair, sides.final)
         if sides.listing is None:
             await self._list_base()
 
     async def _list_base(self) -> None:
-        """A runner that cannot list its tests has run them instead."""
-        if self._pair.base == self._pair.final:
-            return
-        result = await self._runner.result(replace(self._pair.base, listing=True))
+        if self._pair.base != self._pair.final:
+            self._take_base(await self._runner.result(replace(self._pair.base, listing=True)))
+
+    def _take_base(self, result: CheckResult) -> None:
+        """A listing, or a whole run, such as a runner makes that cannot list its tests."""
         if is_listing(result):
             self.sides.listing = result
         elif result.tests is None or (

@@ -1,6 +1,6 @@
 """Makes runs that the proof is likely to ask for, on a core that would be idle.
 
-The runner keeps their results for whoever asks. Nothing here has a say in a verdict.
+The runner keeps their results for whoever asks. One that has ended spares the proof a short cut.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from workers.checks.environment import Environment
 from workers.checks.roles import holds_tests
 from workers.domain.results import CheckKind, CheckResult
 from workers.proof.durations import Durations
-from workers.proof.final_run import affords_second_run
+from workers.proof.final_run import affords_second_run, affords_third_run, is_short
 from workers.proof.jest_listing import loads_slowly
 from workers.proof.judge import Judge, PatchSplit, split_patch
 from workers.proof.other_sides import base_judged_run, run_crossed
@@ -38,12 +38,30 @@ async def in_background(work: Coroutine[object, object, None]) -> AsyncIterator[
 
 
 async def before_any_patch(
-    runner: CheckRunner, durations: Durations, environment: Environment, base_tree: str
+    runner: CheckRunner,
+    durations: Durations,
+    environment: Environment,
+    base_tree: str,
+    has_patch: asyncio.Event,
 ) -> None:
     """One run at a time, which leaves a core for the model's own commands."""
-    runs = (RunSpec(environment, check, base_tree) for check in environment.plan.checks)
-    for base in [run for run in runs if await _serial_listing(runner, durations, run)]:
-        await _base_whole_in_a_first_job(runner, durations, base)
+    checks = (check for check in environment.plan.checks if check.kind is CheckKind.TEST)
+    runs = [RunSpec(environment, check, base_tree) for check in checks]
+    listings = [await _serial_listing(runner, durations, base) for base in runs]
+    optional = []
+    for base, listing in zip(runs, listings, strict=True):
+        if listing:
+            await _base_if_whole(runner, durations, base, listing)
+        if runner.at_once > 1 and (took := durations.recall(base.check)) and is_short(took):
+            optional.append(base)
+
+    async def run_each() -> None:
+        for base in optional:
+            await runner.result(base)
+
+    # The proof can do without these, so they must not hold it up.
+    async with in_background(run_each()):
+        await has_patch.wait()
 
 
 async def beside_whole_run(
@@ -55,7 +73,7 @@ async def beside_whole_run(
     if listing := await _serial_listing(runner, durations, pair.base):
         await asyncio.gather(
             _base_judge_if_whole(runner, durations, patch, pair, listing),
-            _base_whole_in_a_first_job(runner, durations, pair.base),
+            _base_if_whole(runner, durations, pair.base, listing),
         )
 
 
@@ -81,13 +99,17 @@ async def _serial_listing(
     return listing if may_end and listing.is_serial and is_listing(listing) else None
 
 
-async def _base_whole_in_a_first_job(
-    runner: CheckRunner, durations: Durations, base: RunSpec
+async def _base_if_whole(
+    runner: CheckRunner, durations: Durations, base: RunSpec, listing: CheckResult
 ) -> None:
-    """Most long suites have a test that fails or skips itself, and only later jobs know which."""
-    await asyncio.sleep(_SHORT_SUITE_SECONDS)
-    if durations.recall(base.check) is None:
+    if affords_third_run(runner, took := durations.recall(base.check), listing):
+        runner.allow_three_at_once()
         await runner.result(base)
+    elif took is None:
+        # Most long suites have a test that fails or skips itself, and only later jobs know which.
+        await asyncio.sleep(_SHORT_SUITE_SECONDS)
+        if durations.recall(base.check) is None:
+            await runner.result(base)
 
 
 async def _base_judge_if_whole(

@@ -78,6 +78,7 @@ class Prover:
         self._durations = Durations(worker.cache)
         self._known = OldFailures(worker.cache)
         self._experiments: dict[tuple[str, CheckPair], Experiment] = {}
+        self._has_patch = asyncio.Event()
 
     async def recheck(self, failure: Failure, tree: str) -> tuple[CheckResult, ...] | None:
         """The tree's results that show this failure, twice over; None if it cannot be tried."""
@@ -89,7 +90,8 @@ class Prover:
     async def study_base(self) -> None:
         """Makes the runs that do not depend on the patch, for while there is none yet."""
         if not isinstance(base := await self._environments.base(), SetupObstacle):
-            await before_any_patch(self._runner, self._durations, base, self._workspace.base_tree)
+            tree = self._workspace.base_tree
+            await before_any_patch(self._runner, self._durations, base, tree, self._has_patch)
 
     async def try_early(self, failure: Failure | None, task_text: str) -> Proof:
         """The new and related tests, and the linters of single files. It holds only failures."""
@@ -139,6 +141,7 @@ class Prover:
     async def _prepare(
         self, failure: Failure | None, task_text: str
     ) -> tuple[Patch, list[CheckPair]] | SetupObstacle:
+        self._has_patch.set()
         workspace, environments = self._workspace, self._environments
         if isinstance(base := await environments.base(), SetupObstacle):
             return base

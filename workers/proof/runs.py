@@ -58,6 +58,7 @@ class CheckRunner:
         at_once = min(len(os.sched_getaffinity(0)), _MOST_AT_ONCE)
         self.at_once = 1 if worker.sandbox.name == "none" else at_once
         self._slots = asyncio.Semaphore(self.at_once)
+        self._may_crowd = self.at_once == 2
         self._results: dict[tuple[RunSpec, int], CheckResult] = {}
         self._locks: dict[tuple[RunSpec, int], asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -66,6 +67,15 @@ class CheckRunner:
             if (run, repeat) not in self._results:
                 self._results[run, repeat] = await self._to_the_end(run)
         return self._results[run, repeat]
+
+    def has_made(self, run: RunSpec) -> bool:
+        return (run, 0) in self._results
+
+    def allow_three_at_once(self) -> None:
+        """On two cores, three runs together end sooner than two and then one."""
+        if self._may_crowd:
+            self._may_crowd = False
+            self._slots.release()
 
     async def _to_the_end(self, run: RunSpec) -> CheckResult:
         result = await self._once(run)
@@ -176,6 +186,7 @@ def joined(results: Sequence[CheckResult]) -> CheckResult:
         interrupted=tuple(test for result in results for test in result.interrupted),
         lost_tests=any(result.lost_tests for result in results),
         skipped_themselves=frozenset().union(*(it.skipped_themselves for it in results)),
+        skips={test: count for it in latest_first for test, count in it.skips.items()},
         written=frozenset().union(*(result.written for result in results)),
         kept_order=all(result.kept_order for result in results),
         seconds_by_file=dict(seconds),

@@ -7,6 +7,7 @@ from workers.proof import final_run, head_start
 def _no_suite_is_quick(monkeypatch):
     """The tiny projects here stand for long suites, which are the ones that get short cuts."""
     monkeypatch.setattr(final_run, "_QUICK_SUITE_SECONDS", 0)
+    monkeypatch.setattr(final_run, "_LONGEST_CROWDED_SECONDS", 0)
 
 
 @pytest.fixture(autouse=True)

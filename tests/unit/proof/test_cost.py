@@ -14,6 +14,7 @@ from tests.support.workers import make_worker
 from workers.checks.environment import Environment
 from workers.domain.results import Status
 from workers.domain.verdict import verdict_of
+from workers.proof.head_start import in_background
 
 
 def test_the_base_is_listed_while_the_model_thinks(tmp_path, monkeypatch):
@@ -63,6 +64,52 @@ def test_a_second_whole_run_goes_beside_the_first(
     case = Case(tmp_path, GREEN.having(files), make_worker(tmp_path, cache=tmp_path / "cache"))
     proved = case.prove(changes | {"calc.py": FIXED})
     assert (proved.verdict, len(whole)) == ("proven", 2)
+
+
+def known_case(tmp_path):
+    """A project whose suite has been timed."""
+    case = Case(tmp_path, GREEN, make_worker(tmp_path, cache=tmp_path / "cache"))
+    case.prove({})
+    return case
+
+
+def test_a_short_suite_runs_whole_on_the_base_too_and_all_three_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("workers.proof.final_run._LONGEST_CROWDED_SECONDS", 600)
+    case, run_check, all_began = known_case(tmp_path), Environment.run_check, asyncio.Barrier(3)
+
+    async def waiting_for_all(self, check, tree, only=(), **options):
+        if not only and not options["listing"]:
+            await asyncio.wait_for(all_began.wait(), 60)
+        return await run_check(self, check, tree, only, **options)
+
+    monkeypatch.setattr(Environment, "run_check", waiting_for_all)
+    proved = case.prove(RED.files | {"calc.py": FIXED})
+    assert (proved.verdict, proved.check.before.partial) == ("proven", False)
+
+
+@pytest.mark.parametrize("ends", [True, False], ids=["ended", "still running"])
+def test_a_whole_run_of_the_base_counts_if_it_ends_while_the_model_works(
+    tmp_path, monkeypatch, ends
+):
+    case, run_check, reached = known_case(tmp_path), Environment.run_check, asyncio.Event()
+
+    async def held_up(self, check, tree, only=(), **options):
+        result = await run_check(self, check, tree, only, **options)
+        if tree == case.workspace.base_tree and not only and not options["listing"]:
+            reached.set()
+            await asyncio.sleep(0 if ends else 600)
+        return result
+
+    async def work():
+        prover = case.prover()
+        async with in_background(prover.study_base()):
+            await asyncio.wait_for(reached.wait(), 60)
+            case.apply(RED.files | {"calc.py": FIXED})
+            return await asyncio.wait_for(prover.prove(None, ""), 60)
+
+    monkeypatch.setattr(Environment, "run_check", held_up)
+    (found,) = asyncio.run(work()).comparisons
+    assert (len(found.fixed), found.before.partial) == (1, not ends)
 
 
 @pytest.mark.usefixtures("one_whole_run")
