@@ -189,7 +189,7 @@ def note_start(checkout: SandboxedCheckout) -> None:
 
 
 def written_since_start(checkout: SandboxedCheckout) -> frozenset[str]:
-    """The files that are new, changed or gone, but for caches and the output of compilers."""
+    """New folders, and files that are new, changed or gone, but for caches and compiled code."""
     tracked, found = checkout.files.paths, dict[str, int]()
     litter = CommandLitter(checkout.files.workspace.mirror.entries(checkout.files.tree))
     for parent, folders, names in os.walk(checkout.path):
@@ -201,7 +201,8 @@ def written_since_start(checkout: SandboxedCheckout) -> frozenset[str]:
             for it in folders
             if it in _READ_BY_TESTS or (it != ".git" and not litter.covers_folder(inside + it))
         ]
-        for name in (*names, *links):
+        made = (it for it in folders if inside + it not in checkout.files.folders)
+        for name in (*names, *links, *made):
             with suppress(OSError):
                 found[inside + name] = os.lstat(f"{parent}/{name}").st_ctime_ns
     start = 0

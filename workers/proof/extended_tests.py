@@ -2,7 +2,9 @@
 
 import ast
 import builtins
+import doctest
 import re
+from collections.abc import Collection, Iterator
 
 from workers.proof.changed_tests import (
     is_test_function,
@@ -11,6 +13,7 @@ from workers.proof.changed_tests import (
     words_in,
 )
 from workers.proof.edits import FileEdit
+from workers.syntax.parsing import encode
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 # These reach the old tests without being named by them.
@@ -19,8 +22,11 @@ _GIVES_CASES = re.compile(r"paramet|fixture")
 _ASSERTION = re.compile(r"assert |self\.assert\w*\(|with (?:pytest\.raises|self\.assert\w*)\(")
 
 
-def only_extends(edit: FileEdit) -> bool:
-    """It may add tests, fresh names, rows of tables, assertions, and anything at a test's end."""
+def only_extends(edit: FileEdit, helpers: Collection[bytes] = ()) -> bool:
+    """It may add tests, fresh names, rows of tables, assertions, and anything at a test's end.
+
+    `helpers` are the texts of the files that serve tests.
+    """
     old, new = (parsed_python(edit.path, text) for text in (edit.before, edit.after))
     if old is None or new is None:
         return False
@@ -29,7 +35,60 @@ def only_extends(edit: FileEdit) -> bool:
     used = words_in(ast.unparse(old))
     # An import may go with the last use of its name.
     kept = [it for it in was if it in now or it[0].partition(".")[0] in used]
-    return kept == now and _extends(old, new, words, _tables_in(new))
+    if kept != now or _may_override(new, words, helpers):
+        return False
+    return _extends(old, new, words, _tables_in(new))
+
+
+def only_extends_doctests(edit: FileEdit) -> bool:
+    """It may add examples that expect some output, and any at a docstring's end."""
+    try:
+        old, new = (dict(_doctests(edit.path, text)) for text in (edit.before, edit.after))
+    except ValueError:
+        return False
+    for name, examples in old.items():
+        waiting = examples[::-1]
+        for example in new.get(name, ()):
+            if waiting and example == waiting[-1]:
+                waiting.pop()
+            elif waiting and not example.want:
+                return False
+        if waiting:
+            return False
+    return True
+
+
+def _doctests(path: str, text: str | None) -> Iterator[tuple[str, list[doctest.Example]]]:
+    if (module := parsed_python(path, text)) is None:
+        raise ValueError(f"{path} does not parse")
+    waiting: list[tuple[str, ast.AST]] = [("", module)]
+    while waiting:
+        name, node = waiting.pop()
+        if isinstance(node, ast.Module | ast.ClassDef | _Function):
+            name += f".{getattr(node, 'name', '')}"
+            if examples := doctest.DocTestParser().get_examples(ast.get_docstring(node) or ""):
+                # Their lines shift as others are added.
+                yield (
+                    name,
+                    [doctest.Example(it.source, it.want, options=it.options) for it in examples],
+                )
+        waiting += ((name, it) for it in ast.iter_child_nodes(node))
+
+
+def _may_override(module: ast.Module, words: set[str], helpers: Collection[bytes]) -> bool:
+    """A fresh method or fixture takes another's place if a helper defines its name too, or if
+    nothing in the file asks for it.
+    """
+    nodes = list(ast.walk(module))
+    classes = (it for it in nodes if isinstance(it, ast.ClassDef) and it.name in words)
+    fixtures = (it for it in module.body if isinstance(it, _Function) and it.decorator_list)
+    members = (*fixtures, *(it for owner in classes for it in owner.body))
+    fresh = {it.name for it in members if isinstance(it, _Function) and not is_test_function(it)}
+    asked = {getattr(it, field, None) for it in nodes for field in ("id", "attr", "arg")}
+    return any(
+        name not in asked or any(encode(f"def {name}(") in text for text in helpers)
+        for name in fresh - words
+    )
 
 
 def _tables_in(module: ast.Module) -> set[ast.AST]:

@@ -4,13 +4,14 @@ import ast
 import builtins
 import re
 import sys
+import sysconfig
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from workers.proof.changed_tests import parsed_python
-from workers.proof.edits import read_text
+from workers.proof.edits import FileEdit, read_text
 from workers.workspace.mirror import Mirror
 
 # These only mark or wrap what they decorate.
@@ -85,6 +86,26 @@ class Loading:
     def imports(self) -> set[str]:
         """Each dotted name that may be a module, a relative one with its leading dots."""
         return {name for node in self._imports for _, name in _imported(node)}
+
+    @property
+    def classes(self) -> set[tuple[str, str]]:
+        """Each one's name, with all of it but its methods."""
+        return {
+            (name, str([ast.dump(it) for it in parts if not isinstance(it, _Function)]))
+            for name in self._definitions
+            for node in self.classes_named(name)
+            if (parts := [*node.bases, *node.body])
+        }
+
+    def classes_named(self, name: str) -> list[ast.ClassDef]:
+        return [it for it in self._definitions.get(name, ()) if isinstance(it, ast.ClassDef)]
+
+    def imported_as(self, name: str) -> list[str]:
+        """The dotted names that it may stand for, if it comes from another module."""
+        first, dot, rest = name.partition(".")
+        if first in self._origins:
+            return [self._origins[first] + dot + rest]
+        return [it.removesuffix("*") + name for it in self.imports if it.endswith("*")]
 
     def moved_imports(self, other: "Loading") -> set[str]:
         """Those that load after something in one of the two, and before it in the other."""
@@ -214,9 +235,15 @@ class Loading:
 
 
 class Modules:
-    """The Python files of one tree, and which of them load when others do."""
+    """The Python files of one tree, and which of them load when others do.
 
-    def __init__(self, mirror: Mirror, tree: str, patched: Collection[str]) -> None:
+    `unimported` are the names of the modules that the source may use without importing them.
+    """
+
+    def __init__(
+        self, mirror: Mirror, tree: str, patched: Collection[str], unimported: Collection[str]
+    ) -> None:
+        self._unimported = unimported
         self._mirror = mirror
         self._tree = tree
         self._patched = patched
@@ -241,9 +268,28 @@ class Modules:
             if name in known or name in ("pytest", "mock"):
                 continue
             loading = self._loading(name)
-            if loading is None or any(loading.effects):
+            # Loading a module also makes it an attribute of its package.
+            own = PurePosixPath(name.removesuffix("/__init__.py")).stem
+            if loading is None or any(loading.effects) or own in self._unimported:
                 return True
             waiting += self._resolve(name, loading.imports)
+        return False
+
+    def hooks_subclasses(self, path: str, name: str) -> bool:
+        """Whether making this class runs a metaclass, or a hook of one of its bases."""
+        waiting, seen = [(path, name)], set()
+        while waiting:
+            if (step := waiting.pop()) in seen or not (loading := self._loading(step[0])):
+                continue
+            seen.add(step)
+            for node in loading.classes_named(step[1]):
+                methods = (it.name for it in node.body if isinstance(it, _Function))
+                if node.keywords or "__init_subclass__" in methods:
+                    return True
+                waiting += ((step[0], ast.unparse(base)) for base in node.bases)
+            for origin in loading.imported_as(step[1]):
+                own = origin.rpartition(".")[2]
+                waiting += ((it, own) for it in self._resolve(step[0], [origin]))
         return False
 
     def _loaded_by(self, paths: Iterable[str]) -> Iterator[str]:
@@ -271,6 +317,8 @@ class Modules:
             parts = (*start, *name.lstrip(".").split("."))
             paths = [p for n in range(len(parts)) for p in self._files.get(parts[: n + 1], ())]
             yield from paths or parts[:1]
+            inner = (parts[: n + 1] for n, it in enumerate(parts) if n and it in self._unimported)
+            yield from map(".".join, filter(_is_standard_module, inner))
 
     @cached_property
     def _files(self) -> dict[tuple[str, ...], list[str]]:
@@ -283,6 +331,27 @@ class Modules:
                     if not n or "/".join((*parts[:n], "__init__.py")) not in entries:
                         files[parts[n:]].append(path)
         return files
+
+
+def unimported_names(edit: FileEdit) -> set[str]:
+    """What a source file no longer imports, or newly spells after a dot and does not import."""
+    old, new = (parsed_python(edit.path, text) for text in (edit.before, edit.after))
+    if old is None or new is None:
+        return set()
+    (imported_before, used_before), (imported, used) = map(_imported_and_used, (old, new))
+    return (imported_before | (used - used_before)) - imported
+
+
+def _imported_and_used(module: ast.Module) -> tuple[set[str], set[str]]:
+    nodes = list(ast.walk(module))
+    imports = (it for it in nodes if isinstance(it, ast.Import | ast.ImportFrom))
+    parts = {part for it in imports for _, name in _imported(it) for part in name.split(".")}
+    return parts, {it.attr for it in nodes if isinstance(it, ast.Attribute)}
+
+
+def _is_standard_module(parts: tuple[str, ...]) -> bool:
+    path = Path(sysconfig.get_path("stdlib"), *parts)
+    return parts[0] in sys.stdlib_module_names and (path.is_dir() or Path(f"{path}.py").is_file())
 
 
 def _outside_functions(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:

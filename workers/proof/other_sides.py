@@ -6,11 +6,11 @@ import asyncio
 from collections.abc import Collection
 from dataclasses import replace
 
-from workers.checks.roles import Role
+from workers.checks.roles import Role, holds_tests
 from workers.domain.results import CheckKind, CheckResult, Status
 from workers.proof.changed_tests import changed_tests
 from workers.proof.durations import duration_of
-from workers.proof.extended_tests import only_extends
+from workers.proof.extended_tests import only_extends, only_extends_doctests
 from workers.proof.failure_reports import fails_alike, passed_unexpectedly
 from workers.proof.judge import PatchSplit
 from workers.proof.old_failures import OldFailures
@@ -58,6 +58,9 @@ async def _settles_it_in_part(
     failing = [test for test in base.statuses if final.get(test) is Status.FAILED]
     not_run = [test for test in base.statuses if final.get(test) in (None, Status.SKIPPED)]
     wanted = [*failing, *not_run, *named, *(base.renames.get(test, test) for test in targets)]
+    # A case that gives way to another may have failed, which no listing shows.
+    patched = sides.patched_tests
+    wanted += [new for old, new in base.renames.items() if patched.is_another_case(old, new)]
     if failing:
         # A patch that mends some old failures and not others may be half of a fix.
         wanted += known.failed_among(base.statuses, base.result.check)
@@ -81,8 +84,10 @@ async def _settles_it_in_part(
     # Alone on the base, these may only lack what an earlier test leaves behind.
     unsure = base.result.skipped_themselves.union(sides.listing.unmarked if sides.listing else ())
     failed = [own_ids.get(it, it) for it in failing if base.statuses.get(it) is Status.FAILED]
-    skips = (own_ids.get(it, it) for it in not_run if base.statuses.get(it) is Status.SKIPPED)
-    excused = [*failed, *filter(unsure.__contains__, skips)]
+    skips = [it for it in not_run if base.statuses.get(it) is Status.SKIPPED]
+    # A class that skips itself is reported under its own id, and listed under those of its tests.
+    ids = {*skips, *(own_ids.get(it, it) for it in skips)}
+    excused = [*failed, *sorted(ids & unsure)]
     if not excused or known.holds(excused, base.result, patch):
         return True
     return not failed and await run_own_processes(sides, files_of(excused, sides.files))
@@ -215,8 +220,12 @@ async def _run_base_judge(
 def _may_fail_later(patch: Patch, sides: SideRuns, old: Selection) -> bool:
     """A Python test that is rewritten, though it passes alone, may have failed after others."""
     paths = {name.partition("::")[0] for name in old}
-    tests = (edit for edit in patch.edits if edit.path in paths and edit.role is Role.TEST)
-    if all(map(only_extends, tests)):
+    helpers = [text for path, text in patch.related.texts.items() if not holds_tests(path)]
+    if all(
+        only_extends(edit, helpers) if edit.role is Role.TEST else only_extends_doctests(edit)
+        for edit in patch.edits
+        if edit.path in paths
+    ):
         return False
     judged, final = (sides.table().columns[side] for side in (Side.BASE_JUDGED, Side.FINAL))
     # One that fails or is gone keeps the patch from being proven already.

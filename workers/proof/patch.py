@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from workers.checks.roles import Role
 from workers.proof.diagnostics import Diagnostics
 from workers.proof.edits import read_edits
-from workers.proof.loading import Modules
+from workers.proof.loading import Modules, unimported_names
 from workers.proof.patched_tests import PatchedTests, own_name
 from workers.proof.related_tests import RelatedTests, changed_definitions
 from workers.syntax.errors import newly_broken
@@ -49,7 +49,9 @@ class Patch:
 
     @cached_property
     def modules(self) -> Modules:
-        return Modules(self.workspace.mirror, self.tree, self.source_names)
+        sources = (edit for edit in self.edits if edit.role is Role.SOURCE)
+        unimported = set[str]().union(*map(unimported_names, sources))
+        return Modules(self.workspace.mirror, self.tree, self.source_names, unimported)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:

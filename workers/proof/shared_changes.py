@@ -1,6 +1,7 @@
 """Decides whether a patch's changes to the judge can touch tests outside the changed files."""
 
 import posixpath
+import re
 from bisect import bisect
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
@@ -17,6 +18,8 @@ from workers.proof.runs import RunSpec
 from workers.syntax.definitions import DefinitionKind, definitions_in
 from workers.syntax.imports import exports_something
 from workers.syntax.parsing import SCRIPT_LANGUAGES, encode, language_of
+
+_LISTS_FOLDERS = re.compile(rb"glob(?!al)|(?:read|list|iter|scan)_?dir|walk", re.IGNORECASE)
 
 
 def reaches_every_test(
@@ -40,9 +43,17 @@ def reaches_every_test(
             return False
         if by_use.is_loaded_by_runner(path) or _serves_others(edit, patch):
             return False
+        is_run_as_test = path in test_files and _defines_tests(edit)
+        if (
+            path == edit.path
+            and not is_run_as_test
+            and _is_found_by_folder(path, patch, test_files)
+        ):
+            return False
         # Other languages' tests either have a process of their own, or are all run again anyway.
         return not edit.path.endswith(".py") or not (
             _imports_what_acts(edit, patch, test_files)
+            or _derives_from_what_acts(edit, patch)
             or acts_as_it_loads(edit, patch.source_names)
         )
 
@@ -57,6 +68,17 @@ def _serves_others(edit: FileEdit, patch: Patch) -> bool:
         exports_something(edit.path, encode(edit.before or ""))
         or (is_bare and any(encode(edit.name) in text for text in others))
         or patch.related.is_imported(owner_of(edit.path))
+    )
+
+
+def _is_found_by_folder(path: str, patch: Patch, test_files: Collection[str]) -> bool:
+    """Whether a helper or this check's test lists folders, and quotes one that holds the file."""
+    folders = set(PurePosixPath(path).parent.parts)
+    return any(
+        re.search(rb"""["'`/]%b["'`/]""" % re.escape(encode(folder)), text)
+        for other, text in patch.related.texts.items()
+        if (other in test_files or not holds_tests(other)) and _LISTS_FOLDERS.search(text)
+        for folder in folders.difference(PurePosixPath(other).parts)
     )
 
 
@@ -106,6 +128,12 @@ def _imports_what_acts(edit: FileEdit, patch: Patch, test_files: Collection[str]
     # What only a later file loads would now act on the files in between too.
     kept, others = old.certain_imports & new.certain_imports, earlier + unchanged[place : place + 1]
     return patch.modules.may_act(edit.path, old.imports ^ new.imports, kept, others)
+
+
+def _derives_from_what_acts(edit: FileEdit, patch: Patch) -> bool:
+    old, new = _loadings(edit, patch.source_names)
+    changed = (new.classes - old.classes) if old and new else ()
+    return any(patch.modules.hooks_subclasses(edit.path, name) for name, _ in changed)
 
 
 def _loadings(edit: FileEdit, patched: Collection[str]) -> Iterator[Loading | None]:

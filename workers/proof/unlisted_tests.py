@@ -20,6 +20,8 @@ from workers.syntax.subtests import makes_subtests, with_unwritten_subtests
 
 # Larger files are bundles or tables that a program wrote.
 _LARGEST_FILE = 1_000_000
+# With these, a Go test reads source that it does not import.
+_READERS = ("go/", "golang.org/x/tools/go/")
 
 
 def with_unlisted_tests(patch: Patch, sides: SideRuns) -> Selection | None:
@@ -82,6 +84,7 @@ def _reached_packages(patch: Patch, texts: Mapping[str, bytes]) -> set[str]:
     reached = set[str]()
     reading = (path for path, text in texts.items() if b'.go"' in text)
     waiting = {*map(posixpath.dirname, (*patch.paths, *reading)), *importers["os/exec"]}
+    waiting.update(it for name in importers if name.startswith(_READERS) for it in importers[name])
     while waiting:
         reached |= waiting
         waiting = {it for folder in waiting for it in importers[join(folder or ".")]} - reached

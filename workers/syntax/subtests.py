@@ -95,7 +95,7 @@ def _is_written(method: Node, path: str, texts: Mapping[str, bytes]) -> bool:
             body = descendants(node.children[-1], stop_at=("func_literal",))
             # In a loop, a later jump keeps the next rows from their turn.
             end = node.end_byte if node.type == "for_statement" else method.start_byte
-            if any(it.type in _JUMPS and it.start_byte < end for it in body):
+            if any(it.start_byte < end and _may_leave(it, path, texts) for it in body):
                 return False
         if node.type == "for_statement":
             rows = node.named_children[0].child_by_field_name("right")
@@ -113,6 +113,29 @@ def _is_written(method: Node, path: str, texts: Mapping[str, bytes]) -> bool:
             return False
     is_test = bool(_TEST.fullmatch(field_text(function, "name")))
     return is_test and all(_has_written_title(call, tables) for call in titled)
+
+
+def _may_leave(node: Node, path: str, texts: Mapping[str, bytes]) -> bool:
+    """By a jump, or by a panic that is recovered from, which lets the test pass."""
+    if node.type != "defer_statement":
+        return node.type in _JUMPS
+    callee = code_in(node)[0].child_by_field_name("function")
+    if callee is None or callee.type == "func_literal":
+        return "recover()" in text_of(node)
+    name = field_text(callee, "field") or text_of(callee)
+    heading = f" {name}(".encode()
+    return any(
+        found.own_name == name and "recover()" in text_of(found.node)
+        for other, text in texts.items()
+        if b"recover()" in text
+        and heading in text
+        and (name[:1].isupper() or _is_beside(other, path))
+        for found in definitions_in(other, text)
+    )
+
+
+def _is_beside(one: str, other: str) -> bool:
+    return posixpath.dirname(one) == posixpath.dirname(other)
 
 
 def _tables(rows: Node, function: Node, path: str, texts: Mapping[str, bytes]) -> list[Node]:

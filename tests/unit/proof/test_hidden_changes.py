@@ -44,6 +44,15 @@ def new_test(*lines, header=""):
     return {"test_calc.py": suite(TEST_DOUBLE, method("test_add", *lines), header=header)}
 
 
+SKIPS_CLASS = """    @classmethod
+    def setUpClass(cls):
+        if not calc.SEEN:
+            raise unittest.SkipTest
+"""
+CASE_FOR_A_SIGN = """class Signs(unittest.TestCase):
+    pass
+setattr(Signs, f"test_{calc.SIGN}", lambda self: self.assertTrue(calc.SIGN.islower()))
+"""
 ADDS, NEEDS_ONE = "assert calc.add(2, 3) == 5", later("assert calc.other() == 1")
 CASES = {
     "the new test breaks a later one": (NEEDS_ONE, new_test(ADDS, "calc.other = None"), "failing"),
@@ -103,6 +112,16 @@ CASES = {
         {"test_zoo.py": suite("    @unittest.skip('')\n" + method("test_other", "pass"))},
         "tests_changed",
     ),
+    "makes a class skip that skips alone on the base too": (
+        {"test_zoo.py": suite(SKIPS_CLASS, method("test_other", "pass")), "test_a.py": NOTES},
+        {"calc.py": GOOD.replace("SEEN.append(1)", "pass")},
+        "tests_changed",
+    ),
+    "swaps a case that fails for one that passes": (
+        {"calc.py": BUGGY + "SIGN = 'B'", "test_zoo.py": suite(header=CASE_FOR_A_SIGN)},
+        {"calc.py": FIXED + "SIGN = 'c'"},
+        "tests_changed",
+    ),
 }
 
 
@@ -129,6 +148,31 @@ def test_a_module_that_acts_may_not_load_at_another_moment(tmp_path, imports, ot
     tree = case.apply({"test_calc.py": f"import {imports}"})
     patch = Patch(case.workspace, tree, (), has_failure=False)
     assert shared_changes._imports_what_acts(patch.edits[0], patch, tests) is acts
+
+
+HOOKED = "class Root:\n    def __init_subclass__(cls): pass\nclass ShopTest(Root): pass"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "test", "is_shared"),
+    [
+        ("from shop import units", "", "import shop.units", True),
+        ("", "def f(): shop.units.kg()", "from shop.units import kg", True),
+        ("", "def f(): xml.dom.minidom.parse()", "from xml.dom import minidom", True),
+        ("", "import xml.dom\ndef f(): xml.dom.Node", "import xml.dom, shop.units", False),
+        ("", "def f(now): now.date()", "from datetime import date", False),
+        ("", "", "from kit import ShopTest\nclass New(ShopTest): pass", True),
+        ("", "", "from kit import PlainTest\nclass New(PlainTest): pass", False),
+    ],
+)
+def test_an_import_or_a_class_may_supply_what_the_source_lacks(
+    tmp_path, before, after, test, is_shared
+):
+    files = dict.fromkeys(("shop/__init__.py", "shop/units.py"), "")
+    files |= {"kit.py": f"{HOOKED}\nclass PlainTest: pass", "calc.py": before}
+    project = Project(files | {"test_a.py": "import kit\n"})
+    change = {"calc.py": after, "test_a.py": f"import kit\n{test}"}
+    assert reaches_every_test(tmp_path, project, change, {"test_a.py"}) is is_shared
 
 
 @pytest.mark.usefixtures("one_whole_run")
@@ -182,14 +226,27 @@ def spec_among(checks):
     return SimpleNamespace(check=checks[0], environment=SimpleNamespace(plan=plan))
 
 
-@pytest.mark.parametrize(("text", "is_shared"), [("mock();", True), ("it('a', () => {});", False)])
-def test_a_file_without_tests_is_not_left_to_another_check(tmp_path, text, is_shared):
-    case = Case(tmp_path, Project({"test/a.js": text, "test/unit/b.js": ""}))
-    patch = Patch(case.workspace, case.apply({"test/a.js": f"{text}\nf();"}), (), has_failure=False)
-    judge = Judge(Check("test", "jest", CheckKind.TEST, "."), {"test/unit/b.js"}, True, {})
+def reaches_every_test(tmp_path, project, change, test_files, checks=1):
+    case = Case(tmp_path, project)
+    patch = Patch(case.workspace, case.apply(change), (), has_failure=False)
+    judge = Judge(Check("test", "run", CheckKind.TEST, "."), test_files, True, {})
     split = split_patch(case.workspace, patch.tree, patch.edits, judge)
-    run = spec_among([judge.check] * 2)
-    assert shared_changes.reaches_every_test(patch, split, run, judge.test_files) is is_shared
+    run = spec_among([judge.check] * checks)
+    return shared_changes.reaches_every_test(patch, split, run, test_files)
+
+
+@pytest.mark.parametrize(
+    ("text", "own", "is_shared"),
+    [
+        ("mock();", "", True),
+        ("it('a', () => {});", "", False),
+        ("it('a', () => {});", "glob('test/demos/*.js')", True),
+    ],
+)
+def test_a_file_that_this_check_may_use_is_not_left_to_another(tmp_path, text, own, is_shared):
+    project = Project({"test/demos/a.js": text, "test/unit/b.js": own})
+    change = {"test/demos/a.js": f"{text}\nf();"}
+    assert reaches_every_test(tmp_path, project, change, {"test/unit/b.js"}, 2) is is_shared
 
 
 @pytest.mark.parametrize(
@@ -202,17 +259,15 @@ def test_a_file_without_tests_is_not_left_to_another_check(tmp_path, text, is_sh
         ("test/a.js", "", {"test/b.js": "require('./a')"}, True),
         ("test/a.js", "", {"test/b.js": "require('../a')"}, False),
         ("test/a.js", "", {"test/b.js": "fork(`${__dirname}/a.js`)"}, True),
+        ("test/cases/a.js", "", {"test/helper.js": "readdirSync(`${__dirname}/cases`)"}, True),
+        ("test/a.js", "", {"test/helper.js": "readdirSync('test/cases')"}, False),
         ("conftest.py", "", {}, True),
         ("t/test_a.py", "", {"t/test_b.py": "from t import (\n    test_a as a,\n)"}, True),
     ],
 )
 def test_a_file_with_tests_may_serve_others_too(tmp_path, path, text, others, is_shared):
-    case = Case(tmp_path, Project({path: text} | others))
-    patch = Patch(case.workspace, case.apply({path: f"{text}\nA = 1"}), (), has_failure=False)
-    judge = Judge(Check("test", "run", CheckKind.TEST, "."), {path}, True, {})
-    split = split_patch(case.workspace, patch.tree, patch.edits, judge)
-    run = spec_among([judge.check])
-    assert shared_changes.reaches_every_test(patch, split, run, judge.test_files) is is_shared
+    project, change = Project({path: text} | others), {path: f"{text}\nA = 1"}
+    assert reaches_every_test(tmp_path, project, change, {path}) is is_shared
 
 
 def test_what_a_test_writes_among_a_builds_output_is_noted(tmp_path):
@@ -223,21 +278,23 @@ def test_what_a_test_writes_among_a_builds_output_is_noted(tmp_path):
         base = await Environments(case.workspace, case.policy, case.worker).base()
         return await base.run_check(base.plan.checks[0], case.workspace.base_tree)
 
-    assert asyncio.run(run()).written == {"dist/rate"}
+    assert asyncio.run(run()).written == {"dist", "dist/rate"}
 
 
 def test_a_listing_tells_which_marks_hold_once_every_file_is_loaded(tmp_path):
     marked = "@pytest.mark.skipif({})\ndef test_{}():\n    pass\n"
     tests = marked.format("not calc.SEEN, reason=''", "runs") + marked.format("True", "skips")
+    tests += marked.format("'calc.SEEN'", "late")
     files = {"test_a.py": "import calc\ncalc.note()\n", "requirements.txt": "pytest\n"}
     files |= {"calc.py": GOOD, "test_zoo.py": f"import calc, pytest\n{tests}"}
     case = Case(tmp_path, Project(files, {"checks": {"test": "python -m pytest"}}))
 
-    async def listing():
+    async def run(listing):
         base = await Environments(case.workspace, case.policy, case.worker).base()
-        return await base.run_check(base.plan.checks[0], case.workspace.base_tree, listing=True)
+        return await base.run_check(base.plan.checks[0], case.workspace.base_tree, listing=listing)
 
-    assert asyncio.run(listing()).unmarked == {"test_zoo.py::test_runs"}
+    assert asyncio.run(run(listing=True)).unmarked == {"test_zoo.py::test_runs"}
+    assert asyncio.run(run(listing=False)).skipped_themselves == {"test_zoo.py::test_late"}
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,11 @@
 
 import pytest
 
-from tests.support.proofs import Project, prove
+from tests.support.proofs import Case, Project, prove
 from tests.unit.toolchains.test_javascript_runners import CALC, FILE, FIXED, SUITE, package
 from workers.proof.jest_listing import plain_files
+from workers.proof.patch import Patch
+from workers.proof.unlisted_tests import _reached_packages
 from workers.syntax.script_tests import makes_tests_late, written_tests
 from workers.syntax.subtests import with_unwritten_subtests
 
@@ -131,6 +133,15 @@ def test_tests_that_are_made_after_loading_are_told_apart(code, is_late):
         "test/kit/index.js": b'exports.check = () => it("a", f);',
     }
     assert makes_tests_late(texts) is is_late
+
+
+@pytest.mark.parametrize(("module", "is_reached"), [("go/parser", True), ("fmt", False)])
+def test_a_go_package_that_parses_source_may_depend_on_any(tmp_path, module, is_reached):
+    texts = {"calc/calc.go": "package calc", "api/a_test.go": f'package api\nimport "{module}"'}
+    case = Case(tmp_path, Project(texts))
+    patch = Patch(case.workspace, case.apply({"calc/calc.go": ""}), (), has_failure=False)
+    reached = _reached_packages(patch, {path: text.encode() for path, text in texts.items()})
+    assert ("api" in reached) is is_reached
 
 
 def test_go_subtests_are_followed_through_helpers():

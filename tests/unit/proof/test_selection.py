@@ -6,7 +6,7 @@ from workers.checks.roles import holds_tests
 from workers.domain.results import Status
 from workers.proof.changed_tests import changed_tests
 from workers.proof.edits import FileEdit
-from workers.proof.extended_tests import only_extends
+from workers.proof.extended_tests import only_extends, only_extends_doctests
 from workers.proof.named_tests import named_by_task, names_in
 from workers.proof.patched_tests import IdAlignment, PatchedTests
 from workers.proof.runs import selected
@@ -98,11 +98,29 @@ WRONG = {0}
         (("import calc", "import fake as calc"), False),
         (("Sums:", "Sums:\n    def setup_method(self): calc.reset()"), False),
         (("ROWS =", "@fixture(autouse=True)\ndef clean(): calc.reset()\nROWS ="), False),
+        (("Sums:", "Sums:\n    def prepare(self): calc.reset()"), False),
+        (("Sums:", "Sums:\n    def own(self): pass\n    def test_b(self): self.own()"), True),
+        (("ROWS =", "@fixture\ndef db(): calc.reset()\ndef test_b(db): pass\nROWS ="), False),
         (("ROWS =", "pytestmark = mark.usefixtures('clean')\nROWS ="), False),
     ],
 )
 def test_a_file_that_only_gains_still_runs_its_old_tests_as_they_were(change, extends):
-    assert only_extends(FileEdit("test_a.py", TABLE, TABLE.replace(*change))) is extends
+    edit = FileEdit("test_a.py", TABLE, TABLE.replace(*change))
+    assert only_extends(edit, [b"@fixture\ndef db(): pass"]) is extends
+
+
+@pytest.mark.parametrize(
+    ("change", "extends"),
+    [
+        ((">>>", ">>> f(0)\n0\n>>>"), True),
+        (("2\n", "2\n>>> reset()\n"), True),
+        ((">>>", ">>> reset()\n>>>"), False),
+        (("f(1)", "f(1, [])"), False),
+    ],
+)
+def test_a_doctest_that_only_gains_still_runs_as_it_was(change, extends):
+    old = 'def f():\n    """\n>>> f(1)\n2\n"""\n'
+    assert only_extends_doctests(FileEdit("a.py", old, old.replace(*change))) is extends
 
 
 @pytest.mark.parametrize(
@@ -124,6 +142,9 @@ def test_a_file_that_only_gains_still_runs_its_old_tests_as_they_were(change, ex
         ("for range map[string]int{Kilo: 1, Gram: 2}", True),
         ("for range []int{Last: 1}", True),
         ("if Enabled", True),
+        ("defer func() { recover() }()\n", True),
+        ("defer forgive(t)\n", True),
+        ("defer file.Close()\n", False),
         ("if !Enabled { return }\n", True),
         ("check := func() { return }\n", False),
         ("rows = append(rows, Units...)\nfor _, row := range rows", True),
@@ -136,6 +157,7 @@ def test_subtests_that_the_source_may_decide_on_are_told_apart(around, is_worked
 
 def has_unwritten_subtests(body):
     text = f'package a\nimport "testing"\nfunc TestA(t *testing.T) {{\n{body}\n}}'
+    text += "\nfunc forgive(t *testing.T) { recover() }"
     return bool(with_unwritten_subtests({"a_test.go": text.encode()}))
 
 

@@ -14,6 +14,7 @@ _SEED_OPTIONS = ("randomly_seed", "random_order_seed")
 # For so few tests or files, starting xdist's workers takes longer than it saves.
 _FEW = 10
 _INTERRUPTED_OR_CRASHED = (2, 3)
+_DECIDES_LATE = "__drafthand_decides_late__"
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -32,7 +33,17 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generat
 def _is_skipped_by_a_mark(report: Any) -> bool:
     marks = ("skip", "skipif") if report.when == "setup" else ()
     names = (*marks, "__unittest_skip__", *(("xfail",) if hasattr(report, "wasxfail") else ()))
-    return any(name in report.keywords for name in names)
+    return any(name in report.keywords for name in names) and _DECIDES_LATE not in report.keywords
+
+
+def _decides_late(item: Any) -> bool:
+    """A condition that is given as a string is worked out only when the test's turn comes."""
+    return any(
+        isinstance(condition, str)
+        for mark in getattr(item, "iter_markers", tuple)()
+        if mark.name in ("skipif", "xfail")
+        for condition in (*mark.args, mark.kwargs.get("condition"))
+    )
 
 
 def _may_be_marked(item: Any) -> bool:
@@ -91,6 +102,8 @@ class Results:
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
         items[:] = [item for item in items if self._recorder.wants(*self._name(item.nodeid))]
         yield
+        for item in filter(_decides_late, items):
+            item.keywords[_DECIDES_LATE] = True
         if self._can_order():
             items.sort(key=self._runs_last)
 
