@@ -23,6 +23,12 @@ _ENDINGS = {
 }
 _SWITCHES = ("--check", "--check-only", "--quiet", "-q", "-l", "-s")
 _MOST_FILES = 200
+_SORT_IMPORTS = ("ruff", "isort")
+
+
+def heeds_which_modules_exist(check: Check) -> bool:
+    """A sorter of imports looks whether a name is one of the project's own modules."""
+    return any(name in check.command for name in _SORT_IMPORTS)
 
 
 def on_changed_files(files: Files, check: Check, changed: Sequence[str]) -> Check | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from workers.checks.environment import Environment
 from workers.checks.environments import Environments, SetupObstacle
-from workers.checks.per_file import on_changed_files
+from workers.checks.per_file import heeds_which_modules_exist, on_changed_files
 from workers.checks.plan import Plan
 from workers.checks.roles import Role
 from workers.domain.policy import Policy
@@ -198,6 +198,10 @@ class Prover:
 
     def _on_changed_files(self, patch: Patch, pair: CheckPair) -> CheckPair | None:
         if pair.targets or any(it.role in (Role.MANIFEST, Role.JUDGE_CONFIG) for it in patch.edits):
+            return None
+        added_or_deleted = (it for it in patch.edits if None in (it.before, it.after))
+        modules = (it.role is Role.SOURCE and it.path.endswith(".py") for it in added_or_deleted)
+        if any(modules) and heeds_which_modules_exist(pair.final.check):
             return None
         base, final = (
             on_changed_files(Files(self._workspace, run.tree), run.check, patch.paths)

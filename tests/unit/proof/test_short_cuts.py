@@ -345,6 +345,12 @@ def test_a_linter_of_single_files_judges_the_changed_ones(tmp_path, runs):
     )
 
 
+def test_a_new_module_may_unsort_the_imports_of_any_file(tmp_path):
+    files = {"requirements.txt": "isort\n", "app.py": "import six\nimport yaml\n"}
+    project = Project(files, {"checks": {"lint": "isort --check ."}})
+    assert prove(tmp_path, project, {"six.py": "PY3 = True\n"}).verdict == "failing"
+
+
 def test_a_right_fix_that_breaks_a_lint_rule_tells_of_both(tmp_path, runs):
     checks = {"test": "python -m unittest", "lint": "pyflakes ."}
     project = Project(GREEN.files | {"requirements.txt": "pyflakes\n"}, {"checks": checks})
