@@ -66,7 +66,7 @@ def _why_failing(proof: Proof) -> str | None:
         return failure
     updated = (it for it in proof.comparisons if it.updated)
     changes = (change for it in updated for change in _changes_to_tests(it))
-    return " ".join([failure, *_what_shows_the_fix(proof), *changes])
+    return " ".join([failure, *_what_shows_the_fix(proof), *dict.fromkeys(changes)])
 
 
 def _first_failure(proof: Proof) -> str | None:
@@ -133,13 +133,14 @@ def _quoted_error(comparison: Comparison) -> str:
 def _why_tests_changed(proof: Proof) -> str | None:
     """What shows the fix comes first, since a right fix often changes what a test expects."""
     changes = [it for comparison in proof.comparisons for it in _changes_to_tests(comparison)]
-    return " ".join([*_what_shows_the_fix(proof), *changes]) if changes else None
+    return " ".join([*_what_shows_the_fix(proof), *dict.fromkeys(changes)]) if changes else None
 
 
 def _what_shows_the_fix(proof: Proof) -> Iterator[str]:
     by_test = [it for it in proof.comparisons if it.per_test and it.fixed != (it.check.name,)]
-    fixed = sum(len(it.fixed) for it in by_test)
-    added = sum(test in it.added for it in by_test for test in it.fixed)
+    # Several checks may run the same tests.
+    fixed = len({(it.check.folder, test) for it in by_test for test in it.fixed})
+    added = len({(it.check.folder, t) for it in by_test for t in it.fixed if t in it.added})
     if fixed:
         tests = counted(fixed, "new test" if added == fixed else "test")
         yield f"{tests} {'shows' if fixed == 1 else 'show'} the fix, failing without it."

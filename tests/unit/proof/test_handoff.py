@@ -276,3 +276,11 @@ def test_counts_of_a_part_of_the_base_say_so():
         "test (`pytest`): 2 passed with the patch; "
         "only some tests were tried on the base: 25 skipped"
     )
+
+
+def test_a_test_that_two_checks_run_is_counted_once():
+    one = replace(FIXES, added=FIXES.fixed, overruled=("t::old",))
+    both = Proof("tree", (one, replace(one, check=replace(CHECK, name="coverage"))))
+    assert explain_verdict(attempt(proof=both)) == (
+        "1 new test shows the fix, failing without it. 1 existing test now expects something else."
+    )
