@@ -84,10 +84,8 @@ async def _settles_it_in_part(
     # Alone on the base, these may only lack what an earlier test leaves behind.
     unsure = base.result.skipped_themselves.union(sides.listing.unmarked if sides.listing else ())
     failed = [own_ids.get(it, it) for it in failing if base.statuses.get(it) is Status.FAILED]
-    skips = [it for it in not_run if base.statuses.get(it) is Status.SKIPPED]
-    # A class that skips itself is reported under its own id, and listed under those of its tests.
-    ids = {*skips, *(own_ids.get(it, it) for it in skips)}
-    excused = [*failed, *sorted(ids & unsure)]
+    skips = (own_ids.get(it, it) for it in not_run if base.statuses.get(it) is Status.SKIPPED)
+    excused = [*failed, *filter(unsure.__contains__, skips)]
     if not excused or known.holds(excused, base.result, patch):
         return True
     return not failed and await run_own_processes(sides, files_of(excused, sides.files))

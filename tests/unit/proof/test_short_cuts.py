@@ -131,6 +131,16 @@ def test_only_a_whole_run_excuses_a_failure_and_it_is_made_once(tmp_path, runs):
         assert sum(not result.is_partial for _, result in runs) == trees
 
 
+def test_a_class_that_skips_itself_costs_a_whole_run_of_the_base_once(tmp_path, runs):
+    skips = "    @classmethod\n" + method("setUpClass", "raise unittest.SkipTest")
+    project = TWO_FILES.having({"test_net.py": suite(skips, TEST_OTHER, TEST_DOUBLE)})
+    case = Case(tmp_path, project)
+    for trees in (2, 1):
+        runs.clear()
+        assert case.prove(WITH_TEST).check.after.skipped == 2
+        assert sum(not result.is_partial for _, result in runs) == trees
+
+
 def test_a_test_that_passes_only_after_another_is_not_called_flaky(tmp_path):
     files = {
         "test_a.py": suite(method("test_notes", "unittest.seen = 1")).replace("calc", "os"),

@@ -28,6 +28,7 @@ _STATUS_BY_METHOD = {
 _OWN_FRAME = re.compile(r'  File "[^"]*/unittest/\w+\.py".*\n(?:    .*\n)*')
 _UNEXPECTED_SUCCESS = "Unexpected success"
 _SKIPS, _EXPECTS_FAILURE = "__unittest_skip__", "__unittest_expecting_failure__"
+_SET_UPS = ("setUpClass (", "setUpModule (")
 _plain_run = unittest.TextTestRunner.run
 _recorder: Recorder | None = None
 _running = False
@@ -50,7 +51,8 @@ def _run(runner: Any, suite: Any) -> Any:
         suite = unittest.TestSuite()
     if recorder.thorough:
         runner.failfast = suite.failfast = False
-    runner._makeResult = lambda: _observed(make_result(), recorder)
+    ids = [_id_of(test) for test in _tests_in(suite) if isinstance(test, unittest.TestCase)]
+    runner._makeResult = lambda: _observed(make_result(), recorder, ids)
     _running = True
     recorder.record("", "run started")
     try:
@@ -163,7 +165,7 @@ def _identify(test: Any, recorder: Recorder) -> tuple[str, str]:
     return name, recorder.relative(path) if path else ""
 
 
-def _observed(result: Any, recorder: Recorder) -> Any:
+def _observed(result: Any, recorder: Recorder, ids: list[str]) -> Any:
     names: dict[str, tuple[str, str]] = {}
     begun: set[str] = set()
 
@@ -183,9 +185,13 @@ def _observed(result: Any, recorder: Recorder) -> Any:
                 name, file = names[_id_of(test)]
                 why = _UNEXPECTED_SUCCESS if method == "addUnexpectedSuccess" else _why(details)
                 unloadable = status == "failed" and _stands_for_module(test)
-                recorder.record(name, "unloadable" if unloadable else status, file, why)
-                if method == "addSkip" and not _has_mark(test, _SKIPS):
-                    recorder.record(name, "skipped itself", file)
+                # A fixture that skips does so for each test of its class or module.
+                is_fixture = method == "addSkip" and _id_of(test).startswith(_SET_UPS)
+                inside = [it for it in ids if it.startswith(f"{name}.")] if is_fixture else []
+                for each in inside or [name]:
+                    recorder.record(each, "unloadable" if unloadable else status, file, why)
+                    if method == "addSkip" and not _has_mark(test, _SKIPS):
+                        recorder.record(each, "skipped itself", file)
             return original(test, *details)
 
         setattr(result, method, observer)
