@@ -146,12 +146,23 @@ class B(SimpleTestCase):
     @classmethod
     def setUpClass(cls): __import__("time").sleep(0.1); super().setUpClass()
     def test_green(self): pass
+class C(SimpleTestCase):
+    def test_parts(self):
+        with self.subTest(): pass
+        with self.subTest(): self.skipTest("Not here.")
+class D(SimpleTestCase):
+    @classmethod
+    def setUpClass(cls): raise __import__("unittest").SkipTest
+    def test_one(self): pass
+    def test_two(self): pass
 """
     files = {name: DJANGO[name] for name in ("requirements.txt", "manage.py", "shop/__init__.py")}
     files |= {"settings.py": "SECRET_KEY = 'test'", "shop/tests.py": tests}
     project = set_up(files, checks={"test": "python manage.py test --parallel 2"})
     result = project.check(last=["shop/tests.py::test_new"])
-    assert (len(result.tests), result.cut_short) == (3, False)
+    assert (len(result.tests), result.cut_short) == (6, False)
+    serial = project.check(only=["shop/tests.py"])
+    assert (result.tests, result.skips) == (serial.tests, serial.skips)
     assert "Not so." in result.failures["shop.tests.A.test_red"]
     alone = project.check(only=["shop/tests.py::B"])
     assert list(alone.tests) == ["shop.tests.B.test_green"]

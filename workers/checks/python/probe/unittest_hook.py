@@ -28,7 +28,6 @@ _STATUS_BY_METHOD = {
 _OWN_FRAME = re.compile(r'  File "[^"]*/unittest/\w+\.py".*\n(?:    .*\n)*')
 _UNEXPECTED_SUCCESS = "Unexpected success"
 _SKIPS, _EXPECTS_FAILURE = "__unittest_skip__", "__unittest_expecting_failure__"
-_SET_UPS = ("setUpClass (", "setUpModule (")
 _plain_run = unittest.TextTestRunner.run
 _recorder: Recorder | None = None
 _running = False
@@ -52,7 +51,7 @@ def _run(runner: Any, suite: Any) -> Any:
     if recorder.thorough:
         runner.failfast = suite.failfast = False
     ids = [_id_of(test) for test in _tests_in(suite) if isinstance(test, unittest.TestCase)]
-    runner._makeResult = lambda: _observed(make_result(), recorder, ids)
+    runner._makeResult = lambda: _Observer(recorder, ids).attach(make_result())
     _running = True
     recorder.record("", "run started")
     try:
@@ -83,8 +82,13 @@ def _arranged(suite: Any, recorder: Recorder) -> Any:
     if parts is None or recorder.only:
         return inner
     suite.subsuites = [part for part in inner if part.countTestCases()]
-    _send_failures_as_text(suite)
-    _time_workers(suite, recorder)
+    runner: Any = getattr(suite, "runner_class", None)
+    if hasattr(getattr(runner, "resultclass", None), "test_index"):
+        # A subclass, since Django's own tests try the class itself.
+        runner.resultclass = type("RemoteTestResult", (runner.resultclass,), {})
+        _send_failures_as_text(runner.resultclass)
+        _send_what_workers_leave_out(runner.resultclass)
+    _time_workers(runner, recorder)
     recorder.record("", "parallel")
     return suite
 
@@ -102,9 +106,8 @@ def _take_out(suite: Any, is_chosen: Callable[[Any], bool]) -> list[Any]:
     return taken
 
 
-def _send_failures_as_text(suite: Any) -> None:
+def _send_failures_as_text(result: Any) -> None:
     """A failure that a worker of Django's cannot pickle ends the run, and with it every result."""
-    result = getattr(getattr(suite, "runner_class", None), "resultclass", None)
 
     def as_text(original: Any) -> Any:
         def method(self: Any, *details: Any) -> Any:
@@ -116,12 +119,29 @@ def _send_failures_as_text(suite: Any) -> None:
         return method
 
     for name in ("addError", "addFailure", "addSubTest", "addExpectedFailure"):
-        if hasattr(result, name):
-            setattr(result, name, as_text(getattr(result, name)))
+        setattr(result, name, as_text(getattr(result, name)))
 
 
-def _time_workers(suite: Any, recorder: Recorder) -> None:
-    runner: Any = getattr(suite, "runner_class", None)
+def _send_what_workers_leave_out(result: Any) -> None:
+    """Django calls the method that an event names on the main process's result."""
+    plain_subtest, plain_skip = result.addSubTest, result.addSkip
+
+    def add_subtest(self: Any, test: Any, subtest: Any, error: Any) -> Any:
+        event = "drafthand_subtest_passed", self.test_index
+        if error is None and event not in self.events[-1:]:
+            self.events.append(event)
+        return plain_subtest(self, test, subtest, error)
+
+    def add_skip(self: Any, test: Any, reason: str) -> Any:
+        if not _is_set_up(test):
+            return plain_skip(self, test, reason)
+        # A worker's part is one class, and Django would name only its last test.
+        return self.events.append(("drafthand_class_skipped", 0))
+
+    result.addSubTest, result.addSkip = add_subtest, add_skip
+
+
+def _time_workers(runner: Any, recorder: Recorder) -> None:
     plain_run = getattr(runner, "run", None)
     if plain_run:
 
@@ -137,6 +157,10 @@ def _time_workers(suite: Any, recorder: Recorder) -> None:
 def _id_of(test: Any) -> str:
     # Tests often keep something of their own in `self.id`.
     return str(type(test).id(test))
+
+
+def _is_set_up(test: Any) -> bool:
+    return _id_of(test).startswith(("setUpClass (", "setUpModule ("))
 
 
 def _stands_for_module(test: Any) -> bool:
@@ -165,40 +189,64 @@ def _identify(test: Any, recorder: Recorder) -> tuple[str, str]:
     return name, recorder.relative(path) if path else ""
 
 
-def _observed(result: Any, recorder: Recorder, ids: list[str]) -> Any:
-    names: dict[str, tuple[str, str]] = {}
-    begun: set[str] = set()
+class _Observer:
+    """Records what a result is told. `ids` are those of all the run's tests."""
 
-    def observe(method: str, status: str) -> None:
-        original = getattr(result, method)
+    def __init__(self, recorder: Recorder, ids: list[str]) -> None:
+        self._recorder = recorder
+        self._ids = ids
+        self._names: dict[str, tuple[str, str]] = {}
+        self._begun: set[str] = set()
 
-        def observer(test: Any, *details: Any) -> Any:
-            if method == "addSubTest" and details[-1] is None:
-                # unittest never reports the success of a test that skips one of its subtests.
-                if _id_of(test) not in begun and not _has_mark(test, _EXPECTS_FAILURE):
-                    begun.add(_id_of(test))
-                    name, file = _identify(test, recorder)
-                    recorder.record(name, "passed", file)
-            else:
-                if _id_of(test) not in names:
-                    names[_id_of(test)] = _identify(test, recorder)
-                name, file = names[_id_of(test)]
-                why = _UNEXPECTED_SUCCESS if method == "addUnexpectedSuccess" else _why(details)
-                unloadable = status == "failed" and _stands_for_module(test)
-                # A fixture that skips does so for each test of its class or module.
-                is_fixture = method == "addSkip" and _id_of(test).startswith(_SET_UPS)
-                inside = [it for it in ids if it.startswith(f"{name}.")] if is_fixture else []
-                for each in inside or [name]:
-                    recorder.record(each, "unloadable" if unloadable else status, file, why)
-                    if method == "addSkip" and not _has_mark(test, _SKIPS):
-                        recorder.record(each, "skipped itself", file)
-            return original(test, *details)
+    def attach(self, result: Any) -> Any:
+        def observe(method: str) -> None:
+            original = getattr(result, method)
 
-        setattr(result, method, observer)
+            def observer(test: Any, *details: Any) -> Any:
+                self._record(method, test, details)
+                return original(test, *details)
 
-    for method, status in _STATUS_BY_METHOD.items():
-        observe(method, status)
-    return result
+            setattr(result, method, observer)
+
+        for method in _STATUS_BY_METHOD:
+            observe(method)
+        result.drafthand_subtest_passed = self._subtest_passed
+        result.drafthand_class_skipped = self._class_skipped
+        return result
+
+    def _record(self, method: str, test: Any, details: tuple[Any, ...]) -> None:
+        status, (name, file) = _STATUS_BY_METHOD[method], self._identify(test)
+        if method == "addSubTest" and details[-1] is None:
+            self._subtest_passed(test)
+        elif method == "addSkip" and _is_set_up(test):
+            self._skipped_by_set_up(name, file)
+        else:
+            why = _UNEXPECTED_SUCCESS if method == "addUnexpectedSuccess" else _why(details)
+            unloadable = status == "failed" and _stands_for_module(test)
+            self._recorder.record(name, "unloadable" if unloadable else status, file, why)
+            if method == "addSkip" and not _has_mark(test, _SKIPS):
+                self._recorder.record(name, "skipped itself", file)
+
+    def _identify(self, test: Any) -> tuple[str, str]:
+        if _id_of(test) not in self._names:
+            self._names[_id_of(test)] = _identify(test, self._recorder)
+        return self._names[_id_of(test)]
+
+    def _subtest_passed(self, test: Any) -> None:
+        """unittest never reports the success of a test that skips one of its subtests."""
+        name, file = self._identify(test)
+        if name not in self._begun and not _has_mark(test, _EXPECTS_FAILURE):
+            self._begun.add(name)
+            self._recorder.record(name, "passed", file)
+
+    def _class_skipped(self, test: Any) -> None:
+        name, file = self._identify(test)
+        self._skipped_by_set_up(name.rpartition(".")[0], file)
+
+    def _skipped_by_set_up(self, owner: str, file: str) -> None:
+        for name in [it for it in self._ids if it.startswith(f"{owner}.")] or [owner]:
+            self._recorder.record(name, "skipped", file)
+            self._recorder.record(name, "skipped itself", file)
 
 
 def _has_mark(test: Any, mark: str) -> bool:
