@@ -1,10 +1,11 @@
 """The one whole run of a check's tests, on the final tree, with the base listed beside it."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 
 from workers.checks.roles import holds_tests
-from workers.domain.results import CheckResult, Status
+from workers.domain.results import CheckKind, CheckResult, Status
 from workers.proof.changed_tests import changed_tests, owner_of
 from workers.proof.durations import Duration, Durations, duration_of
 from workers.proof.jest_listing import can_read_listing, read_listing
@@ -98,9 +99,9 @@ class FinalRun:
             self._durations.remember(check, took)
             sides.is_quick = _is_quick(known or took)
             if sides.is_quick:
-                await asyncio.gather(sides.run_final_in_real_order(), sides.run_whole(Side.BASE))
+                await asyncio.gather(sides.run_final_in_real_order(), self._try_whole_base())
             elif self._base_is_affordable(known or took):
-                await sides.run_whole(Side.BASE)
+                await self._try_whole_base()
             return
         # Either the suite is too long, or the patch has made it so.
         await sides.run_whole(Side.BASE)
@@ -129,10 +130,21 @@ class FinalRun:
 
     def _base_is_affordable(self, took: Duration) -> bool:
         """It may also have run while the model worked."""
-        runner, listing = self._runner, self.sides.listing
-        return runner.has_made(self._pair.base) or bool(
-            listing and affords_third_run(runner, took, listing)
-        )
+        runner, listing, base = self._runner, self.sides.listing, self._pair.base
+        if listing and base.check.kind is CheckKind.TEST:
+            return runner.has_made(base) or affords_third_run(runner, took, listing)
+        return False
+
+    async def _try_whole_base(self) -> None:
+        """A base that hangs tells nothing of its other tests, so it is left to the short runs."""
+        sides, base = self.sides, self._pair.base
+        with suppress(TimeoutError):
+            async with asyncio.timeout(sides.stopped_if_hanging(base).timeout_seconds):
+                has_ended = not (await self._runner.result(base)).command.timed_out
+            if has_ended:
+                await sides.run_whole(Side.BASE)
+                return
+        sides.is_quick = False
 
     async def _puts_own_tests_last(self, known: Duration | None) -> bool:
         if not self._final.last or can_read_listing(self._patch, self._pair):
@@ -147,8 +159,10 @@ class FinalRun:
             return
         await sides.run_whole(Side.FINAL)
         if self._runner.has_made(pair.base):
-            self._take_base(await self._runner.result(pair.base))
-            return
+            whole = await self._runner.result(pair.base)
+            if not whole.command.timed_out:
+                self._take_base(whole)
+                return
         sides.listing = await read_listing(self._runner, patch, pair, sides.final)
         if sides.listing is None:
             await self._list_base()

@@ -52,7 +52,10 @@ async def before_any_patch(
     for base, listing in zip(runs, listings, strict=True):
         if listing:
             await _base_if_whole(runner, durations, base, listing)
-        if runner.at_once > 1 and (took := durations.recall(base.check)) and is_short(took):
+        took, listed = durations.recall(base.check), replace(base, listing=True)
+        # A runner that cannot list its tests has run them.
+        has_run = runner.has_made(listed) and not is_listing(await runner.result(listed))
+        if runner.at_once > 1 and took and is_short(took) and not has_run:
             optional.append(base)
 
     async def run_each() -> None:
@@ -103,7 +106,7 @@ async def _base_if_whole(
     runner: CheckRunner, durations: Durations, base: RunSpec, listing: CheckResult
 ) -> None:
     if affords_third_run(runner, took := durations.recall(base.check), listing):
-        runner.allow_three_at_once()
+        runner.allow_as_third(base)
         await runner.result(base)
     elif took is None:
         # Most long suites have a test that fails or skips itself, and only later jobs know which.

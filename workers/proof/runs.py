@@ -58,7 +58,8 @@ class CheckRunner:
         at_once = min(len(os.sched_getaffinity(0)), _MOST_AT_ONCE)
         self.at_once = 1 if worker.sandbox.name == "none" else at_once
         self._slots = asyncio.Semaphore(self.at_once)
-        self._may_crowd = self.at_once == 2
+        self._third_slot = asyncio.Semaphore(1)
+        self._third_runs: set[RunSpec] = set()
         self._results: dict[tuple[RunSpec, int], CheckResult] = {}
         self._locks: dict[tuple[RunSpec, int], asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -71,11 +72,10 @@ class CheckRunner:
     def has_made(self, run: RunSpec) -> bool:
         return (run, 0) in self._results
 
-    def allow_three_at_once(self) -> None:
+    def allow_as_third(self, run: RunSpec) -> None:
         """On two cores, three runs together end sooner than two and then one."""
-        if self._may_crowd:
-            self._may_crowd = False
-            self._slots.release()
+        if self.at_once == 2:
+            self._third_runs.add(run)
 
     async def _to_the_end(self, run: RunSpec) -> CheckResult:
         result = await self._once(run)
@@ -112,7 +112,7 @@ class CheckRunner:
             return CheckResult(run.check, CommandResult(0, "", 0), {}, is_partial=True)
         if run.listing or run.check.kind is not CheckKind.TEST:
             await asyncio.sleep(_GIVE_WAY_SECONDS)
-        async with self._slots:
+        async with self._third_slot if run in self._third_runs else self._slots:
             result = await run.environment.run_check(
                 run.check,
                 run.tree,

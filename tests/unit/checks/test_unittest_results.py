@@ -93,6 +93,12 @@ def test_every_outcome_is_recorded_with_fail_fast_off(set_up):
     assert "number=1" in result.failures["test_cases.Cases.test_parts"]
 
 
+def test_a_script_may_run_one_test_without_a_suite(set_up):
+    script = CASES.replace("unittest.main()", "unittest.TextTestRunner().run(Cases('test_passes'))")
+    result = set_up({"run.py": script}, checks={"test": "python run.py"}).check()
+    assert list(result.tests.values()) == [Status.PASSED]
+
+
 def test_listed_ids_and_files_select_tests(set_up):
     project = set_up(FILES)
     wanted = "test_cases.Cases.test_fails"

@@ -145,6 +145,14 @@ def test_a_new_test_that_hangs_without_the_fix_does_not_use_the_whole_limit(tmp_
     assert (proved.verdict, proved.check.fixed) == ("proven", ("test_calc.Calc.test_add",))
 
 
+def test_a_hang_on_the_base_of_a_quick_suite_hides_no_regression(tmp_path, monkeypatch):
+    monkeypatch.setattr("workers.proof.final_run._QUICK_SUITE_SECONDS", 600)
+    monkeypatch.setattr("workers.proof.side_runs._HANG_SECONDS", 1.5)
+    patch = {"calc.py": FIXED.replace("2 * a", "3 * a")}
+    project = GREEN.having({"calc.py": HANGING, "test_a.py": suite(TEST_ADD)})
+    assert prove(tmp_path, project, patch).check.broken == ("test_calc.Calc.test_double",)
+
+
 def test_a_hang_that_only_turns_into_a_failure_is_not_proven(tmp_path):
     project = RED.having({"calc.py": HANGING}, limits=SHORT_LIMIT)
     assert prove(tmp_path, project, {"calc.py": BUGGY}).verdict == "no_regression"

@@ -6,7 +6,7 @@ import re
 import sys
 import traceback
 import unittest
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -63,7 +63,8 @@ def _run(runner: Any, suite: Any) -> Any:
 
 
 def _tests_in(suite: Any) -> Iterator[Any]:
-    for member in suite:
+    # A script may hand the runner one test.
+    for member in suite if isinstance(suite, Iterable) else [suite]:
         yield from _tests_in(member) if isinstance(member, unittest.BaseTestSuite) else [member]
 
 
