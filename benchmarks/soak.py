@@ -154,7 +154,7 @@ def _findings(fleet: Fleet, topics: list[SoakIssue]) -> dict[str, object]:
         "model_requests": len(fleet.model.requests),
         "duplicates_removed": sum(row.action == "comment.delete" for row in audit),
         "audit_rows_unconfirmed": sum(row.outcome == "unconfirmed" for row in audit),
-        "logs_with_a_traceback": len(fleet.tracebacks),
+        "tracebacks": [log[log.index("Traceback") :] for log in fleet.tracebacks],
     }
 
 

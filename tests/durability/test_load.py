@@ -10,7 +10,8 @@ from tests.support.plans import plans_of_a_story, slow_plans
 def test_a_short_soak_with_every_fault_loses_doubles_and_strands_nothing():
     result = soak.measure(events=40, repositories=3, events_per_fault=8)
 
-    assert (result["problems"], result["logs_with_a_traceback"]) == ([], 0)
+    assert result["problems"] == []
+    assert not result["tracebacks"], result["tracebacks"][0]
     assert result["runs"] > 0
 
 

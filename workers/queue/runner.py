@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from sqlalchemy.exc import DBAPIError, NoResultFound
@@ -160,6 +160,9 @@ class JobRunner:
             return None
         delay = decide_delay(lease, failure, self._settings.retry_seconds)
         if failure.reason is None:
+            # Another worker may have taken the job and moved on, which the fence then says.
+            with suppress(DBAPIError), fenced.write():
+                pass
             log.exception("%s crashed", job_id)
             return delay
         reason = self._redactor.redact_log(failure.reason).partition("\n")[0]

@@ -1,11 +1,14 @@
 """Claims, leases, fences and lanes, on both databases."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sqlalchemy import select, update
 
+from workers.queue.runner import JobRunner
+from workers.settings import parse_settings
 from workers.store import jobs
 from workers.store.database import open_database
 from workers.store.deliveries import NewDelivery, store_deliveries
@@ -79,6 +82,24 @@ def test_a_worker_whose_lease_was_taken_can_record_nothing(database):
     jobs.finish(database, second)
     with database.read() as session:
         assert session.scalars(select(Repository)).all() == session.scalars(select(Job)).all() == []
+
+
+@pytest.mark.parametrize("is_taken", [True, False])
+def test_an_error_is_no_crash_once_another_worker_has_the_job(
+    database, tmp_path, monkeypatch, caplog, is_taken
+):
+    job_id = ask(database, 1)
+
+    def overtaken(*_):
+        if is_taken:
+            run_out(database)
+            claim(database, job_id)
+        raise ValueError("The run has ended.")
+
+    monkeypatch.setattr("workers.queue.runner.handler_for", overtaken)
+    settings = parse_settings({"DRAFTHAND_HOME": str(tmp_path)})
+    JobRunner(settings, database, None, threading.Event(), "first").claim_and_run(job_id)
+    assert caplog.messages == [f"lost the lease of {job_id}" if is_taken else f"{job_id} crashed"]
 
 
 def test_a_job_asked_for_while_it_runs_runs_once_more(database):
