@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from workers.checks.roles import Role, is_test_file
+from workers.checks.roles import is_test_file
 from workers.domain.results import Check, CheckResult, Status
 from workers.proof.patch import Patch
 from workers.proof.runs import CheckPair, CheckRunner
@@ -31,8 +31,7 @@ def loads_slowly(check: Check) -> bool:
 
 def can_read_listing(patch: Patch, pair: CheckPair) -> bool:
     """Whether the runner is one of those, and is set up alike on both sides."""
-    roles = {edit.role for edit in patch.edits}
-    return loads_slowly(pair.base.check) and roles.isdisjoint((Role.JUDGE_CONFIG, Role.MANIFEST))
+    return loads_slowly(pair.base.check) and not patch.tests.retools
 
 
 async def read_listing(

@@ -197,7 +197,7 @@ class Prover:
         return experiment
 
     def _on_changed_files(self, patch: Patch, pair: CheckPair) -> CheckPair | None:
-        if pair.targets or any(it.role in (Role.MANIFEST, Role.JUDGE_CONFIG) for it in patch.edits):
+        if pair.targets or patch.tests.retools:
             return None
         added_or_deleted = (it for it in patch.edits if None in (it.before, it.after))
         modules = (it.role is Role.SOURCE and it.path.endswith(".py") for it in added_or_deleted)
